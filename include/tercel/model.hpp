@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tercel/tensor.hpp"
+
+namespace tercel {
+
+// An input or an output, as the model's file declares it.
+struct Port {
+  std::string name;
+  DType type = DType::float32;
+  // -1 marks a size that may vary. None if even the rank is not declared.
+  std::optional<Dims> shape;
+  // `shape` with each varying size set to the one that the file was saved with, or else to 1.
+  Dims default_shape;
+  // The file's name for each size, or "". Sizes with one name need not be equal.
+  std::vector<std::string> size_names;
+  // The format's convention for images where the rank is 4, and otherwise plain.
+  Layout layout = Layout::plain;
+  Quantization quantization;
+  // The tensor's number in the file, by which LiteRT's API knows it.
+  int tensor_index = 0;
+};
+
+// A loaded TFLite or ONNX file; the content tells which. It is immutable: copies are cheap and any thread may use them.
+class Model {
+ public:
+  // Maps the file, which must not change while the model lives.
+  static Model load(const std::filesystem::path& path);
+  // Copies `bytes`.
+  static Model from_bytes(std::span<const std::byte> bytes);
+
+  // "tflite" or "onnx".
+  const std::string& format() const;
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+  // These throw for an unknown name, and list the known ones.
+  size_t input_index(std::string_view name) const;
+  size_t output_index(std::string_view name) const;
+
+ private:
+  friend struct RuntimeInternals;
+  explicit Model(std::shared_ptr<class PlanCache> plans) : plans_(std::move(plans)) {}
+  std::shared_ptr<PlanCache> plans_;
+};
+
+}  // namespace tercel

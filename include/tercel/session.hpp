@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tercel/model.hpp"
+#include "tercel/tensor.hpp"
+
+namespace tercel {
+
+struct SessionOptions {
+  Device device = Device::from_environment();
+  // 0 takes TERCEL_THREADS, or else the cores that the affinity mask and the cgroup quota allow.
+  int threads = 0;
+};
+
+// One kernel launch of a run.
+struct StepProfile {
+  std::string node;    // the file's name for the node
+  std::string kernel;  // what runs it: "winograd4 3x3"
+  Dims shape;          // of the result
+  int64_t multiplies = 0;
+  int64_t bytes = 0;         // that must be read and written
+  double seconds = 0;        // the median
+  double floor_seconds = 0;  // the larger of the multiplies at this machine's peak and the bytes at its bandwidth
+};
+
+// Bytes, for the shapes last run or prepared.
+struct MemoryUse {
+  int64_t arena = 0;      // holds every intermediate tensor
+  int64_t peak_live = 0;  // the largest set of those alive at once, which no arena can be smaller than
+  int64_t scratch = 0;    // the kernels' own, for all threads
+};
+
+// Runs a model. It holds the bindings and an arena; weights and plans are shared through the model. One thread at a
+// time may use a session, and any number of sessions may run at once.
+class Session {
+ public:
+  explicit Session(const Model& model, const SessionOptions& options = {});
+  Session(Session&& other) noexcept;
+  Session& operator=(Session&& other) noexcept;
+  ~Session();
+
+  const Model& model() const;
+  int threads() const;
+  // The device and its instruction set: "cpu (avx512)".
+  std::string device_description() const;
+
+  // Each later run reads `tensor` in place, with any strides. Throws if its type or shape is not the input's. Where
+  // both the tensor and the port state a layout, the axes are matched by their meaning.
+  void bind_input(size_t index, Tensor tensor);
+  void bind_input(std::string_view name, Tensor tensor) { bind_input(model().input_index(name), std::move(tensor)); }
+  // Each later run leaves the output in `tensor`, or throws if the shapes differ. A dense tensor that overlaps no input
+  // is written in place, and any other is filled by a copy. `Tensor()` undoes the binding.
+  void bind_output(size_t index, Tensor tensor);
+  void bind_output(std::string_view name, Tensor tensor) { bind_output(model().output_index(name), std::move(tensor)); }
+
+  // Plans for the bound inputs' shapes, which a run would otherwise do. They need no storage yet. Returns the outputs'
+  // shapes, unless some shape depends on the data.
+  std::optional<std::vector<Dims>> prepare();
+  // On shapes that were run before, this allocates nothing.
+  void run();
+
+  // The last run's result. The next run reuses its storage unless a copy of the Tensor is still held, so a copy keeps
+  // its values.
+  const Tensor& output(size_t index) const;
+  const Tensor& output(std::string_view name) const { return output(model().output_index(name)); }
+
+  // Runs `runs` times, timing each step.
+  std::vector<StepProfile> profile(int runs);
+  MemoryUse memory_use() const;
+
+ private:
+  friend struct RuntimeInternals;
+  std::unique_ptr<class SessionState> state_;
+};
+
+}  // namespace tercel

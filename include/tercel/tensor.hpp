@@ -1,0 +1,186 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "tercel/dims.hpp"
+
+namespace tercel {
+
+enum class DType : uint8_t { float32, float16, float64, int8, uint8, int16, uint16, int32, uint32, int64, boolean };
+
+// Bytes an element.
+int64_t size_of(DType type);
+// NumPy's name for the type: "float32", "bool".
+std::string_view name_of(DType type);
+std::ostream& operator<<(std::ostream& stream, DType type);
+
+// What a tensor's axes mean.
+enum class Layout : uint8_t {
+  plain,           // nothing is said: the axes are in the order that the model declares
+  channels_first,  // NCHW
+  channels_last,   // NHWC
+};
+
+// real = scale * (stored - zero point), with one pair for the tensor or one for each index along `axis`.
+struct Quantization {
+  std::vector<float> scales;
+  std::vector<int64_t> zero_points;
+  int axis = 0;
+};
+
+// Where a tensor's elements lie in its storage.
+struct TensorDesc {
+  DType type = DType::float32;
+  Dims shape;
+  // In bytes, as multiples of the element's size; they may be zero or negative. None means dense, last axis fastest.
+  Dims strides;
+  // Bytes from the start of the storage to the element at the origin.
+  int64_t offset = 0;
+  Layout layout = Layout::plain;
+  Quantization quantization;
+
+  // From the start of the storage. Throws if the coordinates lie outside the shape.
+  int64_t byte_offset(const Dims& coordinates) const;
+  // The least size of a storage that holds every element.
+  int64_t storage_bytes() const;
+  bool is_dense() const;
+};
+
+// Where tensors live and sessions run.
+class Device {
+ public:
+  static Device cpu() { return Device(Kind::cpu); }
+  // Plain scalar loops on the unoptimised graph: slow, and the oracle for every other device.
+  static Device reference() { return Device(Kind::reference); }
+  // "cpu" or "reference".
+  static Device named(std::string_view name);
+  // The one that TERCEL_DEVICE names, or else the CPU.
+  static Device from_environment();
+
+  std::string_view name() const;
+  friend bool operator==(Device, Device) = default;
+
+ private:
+  enum class Kind : uint8_t { cpu, reference };
+  explicit Device(Kind kind) : kind_(kind) {}
+  Kind kind_;
+};
+
+// A caller's source of host memory. Each block is given back exactly once.
+class Allocator {
+ public:
+  virtual ~Allocator() = default;
+  // Null means that there is no memory.
+  virtual void* allocate(size_t bytes, size_t alignment) = 0;
+  virtual void deallocate(void* data, size_t bytes, size_t alignment) noexcept = 0;
+};
+
+// Memory that stays the caller's. Tercel never frees or copies it, and holds `owner` for as long as it uses it.
+struct HostMemory {
+  void* data = nullptr;
+  size_t bytes = 0;
+  std::shared_ptr<const void> owner;
+};
+
+enum class Access : uint8_t { read, write, read_write };
+
+class Buffer;
+class Mapping;
+class PendingMapping;
+
+// A descriptor and a share in a storage. Copies and sub-tensors share the storage, and follow when it is allocated or
+// replaced; it is freed with the last of them. A storage is not synchronised: threads may share it only to read.
+class Tensor {
+ public:
+  // No tensor.
+  Tensor() = default;
+  // Allocates now, without initialising.
+  Tensor(Device device, TensorDesc desc, std::shared_ptr<Allocator> allocator = nullptr);
+  // Has no memory until `allocate` or `replace_storage`.
+  static Tensor deferred(Device device, TensorDesc desc, std::shared_ptr<Allocator> allocator = nullptr);
+  // Shares `memory`, or throws if that is too short or is not aligned for the element type.
+  static Tensor import(Device device, TensorDesc desc, HostMemory memory);
+
+  explicit operator bool() const { return buffer_ != nullptr; }
+  Device device() const;
+  // Its strides are always filled in.
+  const TensorDesc& desc() const { return desc_; }
+  DType type() const { return desc_.type; }
+  const Dims& shape() const { return desc_.shape; }
+
+  bool has_storage() const;
+  // Does nothing if there is storage already.
+  void allocate();
+  // Lets the present storage go and shares `memory`, which must hold the whole of the tensor that created the storage.
+  void replace_storage(HostMemory memory);
+  // The start of the storage: for host memory, a pointer to which `desc().offset` is still to be added.
+  void* native_handle() const;
+
+  // The box of `shape` elements at `origin`. It allocates nothing and keeps the storage alive.
+  Tensor sub_tensor(const Dims& origin, const Dims& shape) const;
+
+  // Host access until the mapping ends. Meanwhile the storage can be neither replaced nor used by a run.
+  Mapping map(Access access = Access::read_write) const;
+  // Returns at once; host memory is ready at once too.
+  PendingMapping map_async(Access access = Access::read_write) const;
+
+ private:
+  friend struct TensorInternals;
+  Tensor(std::shared_ptr<Buffer> buffer, TensorDesc desc);
+  Buffer& buffer() const;
+
+  std::shared_ptr<Buffer> buffer_;
+  TensorDesc desc_;
+};
+
+// Host access to a tensor's elements, until `unmap` or destruction.
+class Mapping {
+ public:
+  Mapping(Mapping&& other) noexcept = default;
+  Mapping& operator=(Mapping&& other) noexcept;
+  ~Mapping();
+
+  // The element at the origin. The tensor's strides lead to the others.
+  template <class T = std::byte>
+  T* data() const {
+    return static_cast<T*>(origin());
+  }
+  // Throws if the coordinates are out of range or T has another size than an element.
+  template <class T>
+  T& at(const Dims& coordinates) const {
+    return *static_cast<T*>(element(coordinates, sizeof(T)));
+  }
+  Access access() const { return access_; }
+  // Throws if the mapping has ended already.
+  void unmap();
+
+ private:
+  friend class Tensor;
+  Mapping(Tensor tensor, Access access);
+  void* origin() const;
+  void* element(const Dims& coordinates, int64_t bytes) const;
+
+  Tensor tensor_;
+  Access access_;
+};
+
+class PendingMapping {
+ public:
+  // Blocks until the host may touch the elements. Call it once.
+  Mapping wait() { return std::move(mapping_); }
+
+ private:
+  friend class Tensor;
+  explicit PendingMapping(Mapping mapping) : mapping_(std::move(mapping)) {}
+  Mapping mapping_;
+};
+
+// Copies the elements between two tensors of one type and shape, whatever their strides. They must not overlap.
+void copy(const Tensor& from, const Tensor& to);
+
+}  // namespace tercel

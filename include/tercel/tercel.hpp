@@ -1,0 +1,8 @@
+// Tercel's C++ API. Every function reports failure by throwing tercel::Error.
+#pragma once
+
+#include "tercel/dims.hpp"
+#include "tercel/error.hpp"
+#include "tercel/model.hpp"
+#include "tercel/session.hpp"
+#include "tercel/tensor.hpp"

@@ -1,0 +1,12 @@
+find_package(Threads REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS
+  base/*.cpp tensor/*.cpp graph/*.cpp passes/*.cpp plan/*.cpp backends/*/*.cpp runtime/*.cpp)
+add_library(tercel STATIC ${sources})
+add_library(tercel::tercel ALIAS tercel)
+target_compile_features(tercel PUBLIC cxx_std_20)
+target_include_directories(tercel PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tercel PRIVATE Threads::Threads)
+
+add_subdirectory(import)
+add_subdirectory(backends/cpu)

@@ -1,0 +1,77 @@
+// Constants are lazy: planning names the transforms of a weight, and nothing is computed until a kernel wants bytes that
+// it does not have yet. They are interned, so that the next plan finds the same object with its packed forms.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "base/memory.hpp"
+#include "graph/graph.hpp"
+
+namespace tercel {
+
+using ConstantPtr = std::shared_ptr<const Constant>;
+
+// Computes a node from its inputs. All arrays are dense, except for the input of a Copy.
+using Evaluator = void (*)(const Node& node, std::span<const Array> inputs, const Array& output);
+
+// Any thread may call any member.
+class Constant {
+ public:
+  // Writes all the elements, densely.
+  using Decoder = std::function<void(std::byte* elements)>;
+  using Elements = std::shared_ptr<const std::byte>;
+
+  // Dense little-endian elements at any alignment, used in place. Throws if their size does not fit the shape.
+  static ConstantPtr stored(DType type, const Dims& shape, SharedBytes bytes);
+  // For any other encoding. `decode` runs whenever the elements are wanted and nobody holds them.
+  static ConstantPtr encoded(DType type, const Dims& shape, Decoder decode);
+
+  DType type() const { return recipe_.type; }
+  const Dims& shape() const { return recipe_.shape; }
+  // Dense, and aligned for the type. A large result is kept only as long as a caller holds it.
+  Elements elements() const;
+  // A backend's own form of this constant: made by `pack` once for each `packing`, and kept as long as the constant.
+  Elements packed(const Dims& packing, const std::function<Elements()>& pack) const;
+
+ private:
+  friend class ConstantPool;
+  Elements compute() const;
+
+  // Either `stored_`, `decode_`, or `recipe_` applied to `inputs_` by `evaluate_` gives the elements.
+  Node recipe_;
+  std::vector<ConstantPtr> inputs_;
+  Evaluator evaluate_ = nullptr;
+  SharedBytes stored_;
+  Decoder decode_;
+
+  mutable std::recursive_mutex mutex_;
+  mutable std::weak_ptr<const std::byte> shared_;
+  mutable Elements kept_;
+  mutable std::vector<std::pair<Dims, Elements>> packed_;
+};
+
+// Interns a model's constants. It keeps none alive: they go with the last plan that needs them. Not synchronised.
+class ConstantPool {
+ public:
+  explicit ConstantPool(Evaluator evaluate) : evaluate_(evaluate) {}
+
+  // Copies `bytes`; interned by content.
+  ConstantPtr literal(DType type, const Dims& shape, std::span<const std::byte> bytes);
+  // What `node` gives on `inputs`; interned by both.
+  ConstantPtr derived(Node node, std::vector<ConstantPtr> inputs);
+
+ private:
+  ConstantPtr find(size_t hash, const std::function<bool(const Constant&)>& matches) const;
+  ConstantPtr keep(size_t hash, ConstantPtr constant);
+
+  Evaluator evaluate_;
+  std::unordered_multimap<size_t, std::weak_ptr<const Constant>> interned_;
+  size_t sweep_at_ = 0;
+};
+
+}  // namespace tercel

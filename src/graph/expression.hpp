@@ -1,0 +1,81 @@
+// Elementwise expressions: what a Map computes, and what other primitives may apply to their result.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <vector>
+
+#include "tercel/tensor.hpp"
+
+namespace tercel {
+
+// Operands have the type of the result, except for those of `cast` and the comparisons, and the condition of `select`.
+// Each result is rounded, or wrapped, to its type.
+enum class Op : uint8_t {
+  // Leaves.
+  input,    // the node's input number `arguments[0]`, repeated along its axes of size 1
+  result,   // what the node's primitive computed
+  literal,  // `value`
+  // One operand.
+  cast,  // to an integer: towards zero, NaN as 0; to a boolean: whether it is not zero
+  negate,
+  abs,
+  sign,
+  floor,
+  ceil,
+  round,  // half to even
+  sqrt,
+  exp,
+  log,
+  sin,
+  cos,
+  tanh,
+  erf,
+  sigmoid,
+  // Two operands.
+  add,
+  subtract,
+  multiply,
+  divide,     // integers: towards zero, and 0 where the divisor is
+  remainder,  // with the sign of the dividend; integers: 0 where the divisor is
+  power,
+  min,    // NaN if either is; `and` on booleans
+  max,    // NaN if either is; `or` on booleans
+  prelu,  // a < 0 ? a * b : a
+  equal,
+  less,
+  less_equal,
+  // Three operands.
+  select,  // a ? b : c
+};
+
+constexpr int operand_count(Op op) {
+  if (op <= Op::literal) return 0;
+  if (op <= Op::sigmoid) return 1;
+  return op == Op::select ? 3 : 2;
+}
+
+constexpr bool is_comparison(Op op) { return op == Op::equal || op == Op::less || op == Op::less_equal; }
+
+struct Instruction {
+  Op op = Op::literal;
+  DType type = DType::float32;
+  // Earlier instructions.
+  std::array<int, 3> arguments{};
+  double value = 0;
+
+  friend bool operator==(const Instruction& a, const Instruction& b) {
+    return a.op == b.op && a.type == b.type && a.arguments == b.arguments &&
+           std::bit_cast<uint64_t>(a.value) == std::bit_cast<uint64_t>(b.value);
+  }
+};
+
+// The last instruction gives the value.
+using Expression = std::vector<Instruction>;
+
+// Whether float32 holds every value of every instruction's type, and rounds as that type does. Such an expression can
+// run in float32 vectors alone.
+bool fits_float32(const Expression& expression);
+
+}  // namespace tercel

@@ -1,0 +1,153 @@
+// The primitives onto which every operator of every format lowers. Images are [batch, height, width, channels].
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "tensor/strided.hpp"
+
+namespace tercel {
+
+class Constant;
+
+// The graph's input number `index`.
+struct Input {
+  int index = 0;
+  bool operator==(const Input&) const = default;
+};
+
+struct Known {
+  std::shared_ptr<const Constant> constant;
+  bool operator==(const Known&) const = default;
+};
+
+// (x): the elements of dense x that `layout` picks. x is never itself a View.
+struct View {
+  Strided layout;
+  bool operator==(const View&) const = default;
+};
+
+// (x): the same elements, in memory of their own.
+struct Copy {
+  bool operator==(const Copy&) const = default;
+};
+
+// (inputs...): nothing but the node's expression. Each input has the result's rank.
+struct Map {
+  bool operator==(const Map&) const = default;
+};
+
+// How a window moves along one axis. Tap t of output o lies at p = o * stride + t * dilation - before, and reads input
+// p / spread if that is whole and in range. A spread above 1 makes a transposed convolution.
+struct WindowAxis {
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t before = 0;
+  int64_t after = 0;
+  int64_t spread = 1;
+
+  int64_t reach() const { return (size - 1) * dilation + 1; }
+  bool operator==(const WindowAxis&) const = default;
+};
+
+// Rows, then columns.
+using Window = std::array<WindowAxis, 2>;
+
+// (image, weights [1 or batch, outputs, rows, columns, channels / groups], bias [outputs]): convolution and matrix
+// product. Taps outside the image read zero.
+struct Dot {
+  Window window;
+  int64_t groups = 1;
+  bool operator==(const Dot&) const = default;
+};
+
+// (image, weights [rows, columns, channels], bias [channels]), with a spread of 1.
+struct Depthwise {
+  Window window;
+  bool operator==(const Depthwise&) const = default;
+};
+
+enum class Pooling : uint8_t {
+  max,
+  average,         // over the taps inside the image
+  padded_average,  // over the taps inside the image and its `before` and `after`
+};
+
+// (image), with a spread of 1.
+struct Pool {
+  Window window;
+  Pooling kind = Pooling::max;
+  bool operator==(const Pool&) const = default;
+};
+
+// Output o is the sum over t < taps of weights[o * taps + t] * input[first[o] + t]. With one tap, the weights are 1.
+struct Resampling {
+  int64_t taps = 1;
+  std::vector<int32_t> first;
+  std::vector<float> weights;
+  bool operator==(const Resampling&) const = default;
+};
+
+// (image): rows and columns are resampled independently.
+struct Resize {
+  Resampling rows;
+  Resampling columns;
+  bool operator==(const Resize&) const = default;
+};
+
+enum class Reduction : uint8_t { sum, mean, product, min, max };
+
+// (x): axes `first` up to, but without, `last` shrink to size 1. Over no elements, the result is the reduction's identity.
+struct Reduce {
+  Reduction kind = Reduction::sum;
+  int first = 0;
+  int last = 0;
+  bool operator==(const Reduce&) const = default;
+};
+
+// (x): the int64 index of the extreme along `axis`, which shrinks to size 1.
+struct ArgExtreme {
+  int axis = 0;
+  bool largest = true;
+  bool last_of_equals = false;
+  bool operator==(const ArgExtreme&) const = default;
+};
+
+// (x): exp(x) over its sum along `axis`.
+struct Softmax {
+  int axis = 0;
+  bool operator==(const Softmax&) const = default;
+};
+
+// (x, scalar): x at `before`, in a larger array of the scalar.
+struct Pad {
+  Dims before;
+  bool operator==(const Pad&) const = default;
+};
+
+// (pieces...)
+struct Concat {
+  int axis = 0;
+  bool operator==(const Concat&) const = default;
+};
+
+// (x, int64 indices): the indices' axes take the place of `axis`. Negative ones count from the end; one out of range is
+// an error.
+struct Gather {
+  int axis = 0;
+  bool operator==(const Gather&) const = default;
+};
+
+// (boolean x): int64 [count, rank], the coordinates of the true elements in order.
+struct NonZero {
+  bool operator==(const NonZero&) const = default;
+};
+
+using Primitive = std::variant<Input, Known, View, Copy, Map, Dot, Depthwise, Pool, Resize, Reduce, ArgExtreme, Softmax,
+                               Pad, Concat, Gather, NonZero>;
+
+}  // namespace tercel
