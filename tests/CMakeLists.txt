@@ -1,0 +1,31 @@
+# A cross build has no GoogleTest library for its target, but Debian ships the source.
+if(CMAKE_CROSSCOMPILING)
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+else()
+  find_package(GTest REQUIRED)
+endif()
+
+file(GLOB support CONFIGURE_DEPENDS cpp/support/*.cpp)
+add_library(test_support OBJECT ${support})
+target_include_directories(test_support PUBLIC cpp ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_support PUBLIC tercel GTest::gmock)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(instruction_sets neon)
+else()
+  set(instruction_sets sse2 avx2 avx512)
+endif()
+
+# Each folder is one program, run once for each instruction set.
+foreach(suite differential)
+  file(GLOB sources CONFIGURE_DEPENDS cpp/${suite}/*.cpp)
+  add_executable(${suite}_tests ${sources})
+  target_link_libraries(${suite}_tests PRIVATE test_support)
+  # The time goes into the library, so optimising the tests would only slow the build.
+  target_compile_options(${suite}_tests PRIVATE -O0)
+  foreach(isa ${instruction_sets})
+    add_test(NAME ${suite}.${isa} COMMAND ${suite}_tests --gtest_brief=1)
+    set_tests_properties(${suite}.${isa} PROPERTIES ENVIRONMENT TERCEL_ISA=${isa} SKIP_RETURN_CODE 77)
+  endforeach()
+endforeach()

@@ -1,0 +1,107 @@
+// Random graphs give the same results on the optimised CPU backend as on the reference.
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <string>
+#include <tuple>
+
+#include "base/error.hpp"
+#include "differential/guarded_tensor.hpp"
+#include "differential/random_graph.hpp"
+#include "runtime/internals.hpp"
+
+namespace tercel::test {
+namespace {
+
+// Prints a text if the process faults while this lives, which GoogleTest's traces do not.
+class LastWords {
+ public:
+  explicit LastWords(const std::string& words) {
+    current = &words;
+    const struct sigaction action = {{say}};
+    sigaction(SIGSEGV, &action, &previous);
+  }
+  ~LastWords() { sigaction(SIGSEGV, &previous, nullptr); }
+
+ private:
+  // On return the fault recurs, and meets the earlier handler.
+  static void say(int /*signal*/) {
+    std::ignore = write(STDERR_FILENO, current->data(), current->size());
+    sigaction(SIGSEGV, &previous, nullptr);
+  }
+
+  static inline const std::string* current = nullptr;
+  static inline struct sigaction previous = {};
+};
+
+std::string steps_of(Session& session) {
+  std::string steps = "in the steps\n";
+  for (const StepProfile& step : session.profile(1)) steps += text("  ", step.node, " ", step.kernel, step.shape, "\n");
+  return steps;
+}
+
+void check_session(Session session, Sketch& sketch, const std::vector<Tensor>& expected) {
+  std::string strides;
+  for (size_t i = 0; i < sketch.samples().size(); ++i) {
+    const GuardedTensor input(sketch.samples()[i], sketch.random());
+    input.freeze(sketch.samples()[i]);
+    session.bind_input(i, input.tensor());
+    strides += text(" input", i, input.tensor().desc().strides);
+  }
+  std::vector<GuardedTensor> outputs;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    outputs.emplace_back(expected[i], sketch.random());
+    if (sketch.random().one_in(4)) continue;
+    session.bind_output(i, outputs[i].tensor());
+    strides += text(" output", i, outputs[i].tensor().desc().strides);
+  }
+  const std::string setting =
+      text(testing::UnitTest::GetInstance()->current_test_info()->name(), " on ", session.device_description(),
+           " with ", session.threads(), " threads and the strides", strides, "\n", sketch.listing());
+  SCOPED_TRACE(setting);
+  const LastWords last_words(setting);
+  for (const char* run : {"first", "poisoned"}) {
+    session.run();
+    for (size_t i = 0; i < expected.size(); ++i) {
+      ASSERT_TRUE(agree(session.output(i), expected[i]))
+          << "output" << i << ", " << run << " run, " << steps_of(session);
+      ASSERT_TRUE(outputs[i].wipe()) << "a write strayed from output" << i << " " << steps_of(session);
+    }
+    RuntimeInternals::poison(session);
+  }
+}
+
+using Case = std::tuple<std::string, int>;
+using Differential = testing::TestWithParam<Case>;
+
+TEST_P(Differential, CpuAgreesWithReference) {
+  const auto& [family, seed] = GetParam();
+  Sketch sketch(seed);
+  draw_graph(family, sketch);
+  const Model model = sketch.model();
+  const std::vector<Tensor> expected = with_place(
+      [&] { return sketch.listing(); }, [&] { return outputs_of(model, sketch.samples(), Device::reference()); });
+  for (int threads = 1; threads <= 3 && !HasFailure(); ++threads) {
+    with_place([&] { return sketch.listing(); },
+               [&] { check_session(Session(model, {Device::cpu(), threads}), sketch, expected); });
+  }
+}
+
+auto seeds() {
+  const auto setting = [](const char* name, int otherwise) {
+    const char* value = std::getenv(name);
+    return value == nullptr ? otherwise : std::stoi(value);
+  };
+  const int first = setting("TERCEL_TEST_FIRST_SEED", 0);
+  return testing::Range(first, first + setting("TERCEL_TEST_SEEDS", 150));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Differential, testing::Combine(testing::ValuesIn(graph_families()), seeds()),
+                         [](const testing::TestParamInfo<Case>& test) {
+                           return text(std::get<0>(test.param), "_", std::get<1>(test.param));
+                         });
+
+}  // namespace
+}  // namespace tercel::test
