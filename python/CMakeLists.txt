@@ -1,0 +1,21 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
+  native/arrays.cpp native/interpreter.cpp native/module.cpp native/shared_session.cpp)
+target_link_libraries(_native PRIVATE tercel)
+target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
+target_compile_definitions(_native PRIVATE TERCEL_VERSION="${PROJECT_VERSION}")
+
+if(SKBUILD)
+  install(TARGETS _native LIBRARY DESTINATION tercel)
+else()
+  # The package is assembled in the build folder, to be used with PYTHONPATH=BUILD/python.
+  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY tercel)
+  file(GLOB package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tercel/*.py*)
+  foreach(file IN LISTS package_files)
+    configure_file(${file} ${file} COPYONLY)
+  endforeach()
+endif()

@@ -1,0 +1,97 @@
+// NumPy's C API is used because it takes a fraction of the time of the buffer protocol or DLPack.
+#include "arrays.hpp"
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <string>
+
+namespace tercel::python {
+namespace {
+
+struct NumpyType {
+  DType type;
+  char kind;
+  int number;
+};
+
+constexpr std::array<NumpyType, 11> numpy_types{{
+    {DType::float32, 'f', NPY_FLOAT32},
+    {DType::float16, 'f', NPY_FLOAT16},
+    {DType::float64, 'f', NPY_FLOAT64},
+    {DType::int8, 'i', NPY_INT8},
+    {DType::uint8, 'u', NPY_UINT8},
+    {DType::int16, 'i', NPY_INT16},
+    {DType::uint16, 'u', NPY_UINT16},
+    {DType::int32, 'i', NPY_INT32},
+    {DType::uint32, 'u', NPY_UINT32},
+    {DType::int64, 'i', NPY_INT64},
+    {DType::boolean, 'b', NPY_BOOL},
+}};
+
+PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
+
+nb::object checked(PyObject* created) {
+  if (created == nullptr) throw nb::python_error();
+  return nb::steal(created);
+}
+
+// By kind and size, since NumPy has two numbers for int64.
+DType element_type(nb::handle value) {
+  PyArrayObject* array = as_array(value);
+  for (const NumpyType& known : numpy_types) {
+    const bool matches = known.kind == PyArray_DESCR(array)->kind && size_of(known.type) == PyArray_ITEMSIZE(array);
+    if (matches && PyArray_ISNOTSWAPPED(array)) return known.type;
+  }
+  const std::string name = nb::str(value.attr("dtype")).c_str();
+  throw Error(ErrorKind::invalid_argument, "arrays of type " + name + " are not supported; convert it with astype");
+}
+
+nb::object to_array(nb::handle value) {
+  if (PyArray_Check(value.ptr())) return nb::borrow(value);
+  if (PyArray_IsScalar(value.ptr(), Generic)) return checked(PyArray_FromScalar(value.ptr(), nullptr));
+  throw Error(ErrorKind::invalid_argument, std::string("expected a NumPy array, got ") + nb::inst_name(value).c_str());
+}
+
+// Valid while the tensor's storage is.
+nb::object view(const Tensor& tensor) {
+  const TensorDesc& desc = tensor.desc();
+  const int number = std::ranges::find(numpy_types, desc.type, &NumpyType::type)->number;
+  std::byte* origin = static_cast<std::byte*>(tensor.native_handle()) + desc.offset;
+  return checked(PyArray_New(&PyArray_Type, desc.shape.rank(), desc.shape.begin(), number, desc.strides.begin(), origin,
+                             0, NPY_ARRAY_WRITEABLE, nullptr));
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+}
+
+BorrowedArray borrow_array(nb::handle value) {
+  nb::object object = to_array(value);
+  PyArrayObject* array = as_array(object);
+  const auto rank = static_cast<size_t>(PyArray_NDIM(array));
+  TensorDesc desc{.type = element_type(object), .shape = Dims(std::span(PyArray_DIMS(array), rank))};
+  int64_t bytes = PyArray_NBYTES(array);
+  if (!PyArray_IS_C_CONTIGUOUS(array)) {
+    desc.strides = Dims(std::span(PyArray_STRIDES(array), rank));
+    for (int axis = 0; axis < desc.shape.rank(); ++axis) {
+      desc.offset -= std::min<int64_t>(desc.strides[axis], 0) * (desc.shape[axis] - 1);
+    }
+    bytes = desc.storage_bytes();
+  }
+  HostMemory memory{PyArray_BYTES(array) - desc.offset, static_cast<size_t>(bytes)};
+  return {std::move(object), Tensor::import(Device::cpu(), std::move(desc), std::move(memory))};
+}
+
+nb::object shared_array(const Tensor& tensor) {
+  nb::object array = view(tensor);
+  nb::capsule owner(new Tensor(tensor), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) throw nb::python_error();
+  return array;
+}
+
+nb::object copied_array(const Tensor& tensor) { return checked(PyArray_NewCopy(as_array(view(tensor)), NPY_CORDER)); }
+
+}  // namespace tercel::python

@@ -1,0 +1,29 @@
+// NumPy arrays as tensors, and tensors as NumPy arrays. Every function needs the GIL.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "tercel/tercel.hpp"
+
+namespace tercel::python {
+
+namespace nb = nanobind;
+
+// Call this once, before the others.
+void import_numpy();
+
+// A tensor over an array's own memory. Copies of `tensor` do not keep that alive, so they need no GIL, and must not be
+// read once `array` is gone.
+struct BorrowedArray {
+  nb::object array;
+  Tensor tensor;
+};
+
+// Takes an array with any strides, or a NumPy scalar.
+BorrowedArray borrow_array(nb::handle value);
+
+// An array over the tensor's storage, which it keeps alive.
+nb::object shared_array(const Tensor& tensor);
+nb::object copied_array(const Tensor& tensor);
+
+}  // namespace tercel::python

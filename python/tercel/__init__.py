@@ -1,0 +1,23 @@
+"""Runs TFLite and ONNX models, through LiteRT's calls, ONNX Runtime's or Tercel's own."""
+
+from ._errors import Error, FileError, InvalidArgumentError, InvalidModelError, OutOfMemoryError, UnsupportedError
+from ._inference_session import InferenceSession, NodeArg, SessionOptions
+from ._interpreter import Interpreter
+from ._native import Model, Port, Session, __version__
+
+__all__ = [
+    "Error",
+    "FileError",
+    "InferenceSession",
+    "Interpreter",
+    "InvalidArgumentError",
+    "InvalidModelError",
+    "Model",
+    "NodeArg",
+    "OutOfMemoryError",
+    "Port",
+    "Session",
+    "SessionOptions",
+    "UnsupportedError",
+    "__version__",
+]

@@ -1,0 +1,25 @@
+"""One exception for each kind of failure. Each is also the built-in one that a caller would expect."""
+
+
+class Error(Exception):
+    """Any failure of Tercel."""
+
+
+class FileError(Error, OSError):
+    """A file cannot be read."""
+
+
+class InvalidModelError(Error, ValueError):
+    """The file breaks its format's rules, or its operators do not fit the inputs' shapes."""
+
+
+class UnsupportedError(Error, NotImplementedError):
+    """The request is valid, but needs something that Tercel lacks."""
+
+
+class InvalidArgumentError(Error, ValueError):
+    """The caller passed something wrong."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """The system has too little memory."""

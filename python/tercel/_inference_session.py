@@ -1,0 +1,64 @@
+"""ONNX Runtime's Python API."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from os import PathLike
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ._errors import UnsupportedError
+from ._native import Model, Port, Session
+
+_PROVIDER = "CPUExecutionProvider"
+_ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
+
+
+@dataclass(slots=True)
+class SessionOptions:
+    intra_op_num_threads: int = 0
+    """0 takes TERCEL_THREADS, or else the cores that the process may use."""
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or an output. A size that may vary is its name, or None."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+class InferenceSession:
+    """Runs an ONNX or TFLite model through ONNX Runtime's calls. Threads may share it."""
+
+    def __init__(
+        self,
+        path_or_bytes: str | PathLike[str] | bytes,
+        sess_options: SessionOptions | None = None,
+        providers: Sequence[str | tuple[str, dict[str, Any]]] | None = None,
+    ) -> None:
+        names = [provider if isinstance(provider, str) else provider[0] for provider in providers or [_PROVIDER]]
+        if _PROVIDER not in names:
+            raise UnsupportedError(f"none of the providers {names} is available, only {_PROVIDER}")
+        model = Model.from_bytes(path_or_bytes) if isinstance(path_or_bytes, bytes) else Model.load(path_or_bytes)
+        self._session = Session(model, threads=sess_options.intra_op_num_threads if sess_options else 0)
+
+    def run(self, output_names: Sequence[str] | None, input_feed: dict[str, Any]) -> list[NDArray[Any]]:
+        """Reads the NumPy arrays in place, and returns the named outputs, or all if none is named."""
+        return self._session.run(input_feed, output_names or None)
+
+    def get_inputs(self) -> list[NodeArg]:
+        return list(map(_node_arg, self._session.model.inputs))
+
+    def get_outputs(self) -> list[NodeArg]:
+        return list(map(_node_arg, self._session.model.outputs))
+
+    def get_providers(self) -> list[str]:
+        return [_PROVIDER]
+
+
+def _node_arg(port: Port) -> NodeArg:
+    shape = [size if size >= 0 else name or None for size, name in zip_longest(port.shape or [], port.size_names)]
+    return NodeArg(port.name, f"tensor({_ONNX_TYPE_NAMES.get(port.dtype.name, port.dtype.name)})", shape)
