@@ -1,0 +1,16 @@
+tercel_header_library(cli11 HEADER CLI/CLI.hpp CONDA cli11
+  GIT https://github.com/CLIUtils/CLI11 TAG v2.4.2 INCLUDE include)
+tercel_header_library(fmt HEADER fmt/ranges.h CONDA fmt GIT https://github.com/fmtlib/fmt TAG 11.1.4 INCLUDE include)
+tercel_header_library(json HEADER nlohmann/json.hpp CONDA nlohmann_json
+  GIT https://github.com/nlohmann/json TAG v3.11.3 INCLUDE single_include)
+# Packages put stb's headers in a folder of that name. Upstream has none, and no releases, so this is Debian 12's commit.
+tercel_header_library(stb HEADER stb/stb_image.h
+  GIT https://github.com/nothings/stb TAG 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55)
+
+add_executable(tercel_cli
+  bench.cpp files.cpp format.cpp image.cpp inputs.cpp labels.cpp load.cpp main.cpp npy.cpp run.cpp values.cpp)
+set_target_properties(tercel_cli PROPERTIES OUTPUT_NAME tercel RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# For tensor/element.hpp alone, which is inline: the C++ type behind each DType.
+target_include_directories(tercel_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(tercel_cli PRIVATE FMT_HEADER_ONLY TERCEL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tercel_cli PRIVATE tercel deps::cli11 deps::fmt deps::json deps::stb)

@@ -1,0 +1,25 @@
+// The subcommands. Each prints to standard output, and reports failure by throwing.
+#pragma once
+
+#include <string>
+
+#include "load.hpp"
+
+namespace tercel::cli {
+
+struct RunOptions {
+  std::string labels;
+  int top = 5;
+  std::string output_folder;
+};
+
+struct BenchOptions {
+  // 0 runs for about a second.
+  int runs = 0;
+  bool json = false;
+};
+
+void run(const ModelOptions& model, const RunOptions& options);
+void bench(const ModelOptions& model, const BenchOptions& options);
+
+}  // namespace tercel::cli

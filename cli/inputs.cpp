@@ -1,0 +1,132 @@
+#include "inputs.hpp"
+
+#include <charconv>
+#include <optional>
+#include <random>
+#include <utility>
+
+#include "files.hpp"
+#include "format.hpp"
+#include "npy.hpp"
+#include "tensor/element.hpp"
+#include "values.hpp"
+
+namespace tercel::cli {
+namespace {
+
+using Argument = std::optional<std::string>;
+
+std::string describe_inputs(const std::vector<Port>& ports) {
+  std::string list;
+  for (const Port& port : ports) {
+    list += fmt::format("{}\"{}\" {}", list.empty() ? "" : ", ", port.name,
+                        port.shape ? describe(port.type, *port.shape) : std::string(name_of(port.type)));
+  }
+  return ports.empty() ? "the model has no inputs" : "the model's inputs are " + list;
+}
+
+// The argument for each port, if it has one.
+std::vector<Argument> assign(const std::vector<std::string>& arguments, const std::vector<Port>& ports) {
+  std::vector<Argument> assigned(ports.size());
+  std::vector<std::string> unnamed;
+  for (const std::string& argument : arguments) {
+    const auto port = std::ranges::find_if(ports, [&](const Port& p) { return argument.starts_with(p.name + "="); });
+    if (port == ports.end()) {
+      unnamed.push_back(argument);
+    } else if (std::exchange(assigned[port - ports.begin()], argument.substr(port->name.size() + 1))) {
+      reject("input \"{}\" is named twice", port->name);
+    }
+  }
+  for (const std::string& argument : unnamed) {
+    const auto free = std::ranges::find(assigned, Argument());
+    const bool misnamed = argument.find('=') != std::string::npos && !std::filesystem::exists(argument);
+    if (misnamed || free == assigned.end()) reject("no input takes {}: {}", argument, describe_inputs(ports));
+    *free = argument;
+  }
+  return assigned;
+}
+
+// "1x3x480x640", or the same with commas.
+Dims parse_shape(const std::string& text) {
+  Dims shape;
+  for (size_t first = 0; first <= text.size();) {
+    const size_t last = std::min(text.find_first_of("x,", first), text.size());
+    int64_t size = -1;
+    if (std::from_chars(&text[first], &text[last], size).ptr != &text[last] || size < 0) {
+      reject("--shape {} is not a shape such as 1x3x480x640", text);
+    }
+    shape.push_back(size);
+    first = last + 1;
+  }
+  return shape;
+}
+
+// The same on every run. Wide integers are usually indices or masks, so they stay at 0 and 1.
+Tensor noise(DType type, const Dims& shape, size_t seed) {
+  std::uniform_real_distribution<double> distribution(0, 1);
+  if (is_float(type)) distribution = std::uniform_real_distribution<double>(-1, 1);
+  if (type == DType::int8) distribution = std::uniform_real_distribution<double>(-128, 127);
+  if (type == DType::uint8) distribution = std::uniform_real_distribution<double>(0, 255);
+  std::mt19937 random(seed);
+  std::vector<double> values(shape.count());
+  std::ranges::generate(values, [&] { return distribution(random); });
+  return tensor_of(type, shape, values);
+}
+
+bool is_picture(const Argument& file) { return file && !file->ends_with(".npy"); }
+
+struct Input {
+  Tensor tensor;
+  std::string source;
+};
+
+Input read_input(const Port& port, const std::string& file, const std::optional<Dims>& shape, const Scaling& scaling) {
+  const std::string content = read_file(file);
+  try {
+    if (!is_picture(file)) {
+      Tensor array = decode_npy(content);
+      if (shape && *shape != array.shape()) reject("its shape {} is not that of --shape", describe(array.shape()));
+      return {std::move(array), file};
+    }
+    if (!shape && !port.shape) reject("the model declares no shape; give one with --shape");
+    auto [tensor, treatment] = decode_image(content, port, shape ? *shape : *port.shape, scaling);
+    return {std::move(tensor), file + ", " + treatment};
+  } catch (const Error& error) {
+    throw Error(error.kind(), fmt::format("{}, for input \"{}\": {}", file, port.name, error.what()));
+  }
+}
+
+}  // namespace
+
+std::vector<BoundInput> bind_inputs(Session& session, const InputOptions& options, WithoutFile without_file) {
+  const std::vector<Port>& ports = session.model().inputs();
+  const std::vector<Argument> files = assign(options.files, ports);
+  const std::vector<Argument> shapes = assign(options.shapes, ports);
+  if (options.scaling.is_given() && std::ranges::none_of(files, is_picture)) {
+    reject("--mean and --std apply to pictures, and no input is one");
+  }
+  std::vector<BoundInput> bound;
+  for (size_t index = 0; index < ports.size(); ++index) {
+    const Port& port = ports[index];
+    const Argument& file = files[index];
+    if (!file && without_file == WithoutFile::fail) {
+      reject("input \"{}\" needs a file: {}", port.name, describe_inputs(ports));
+    }
+    std::optional<Dims> shape;
+    if (const Argument& text = shapes[index]) shape = parse_shape(*text);
+    const auto [tensor, source] =
+        file ? read_input(port, *file, shape, options.scaling)
+             : Input{noise(port.type, shape.value_or(port.default_shape), index), "seeded noise"};
+    session.bind_input(index, tensor);
+    bound.push_back({port.name, tensor.type(), tensor.shape(), source});
+  }
+  return bound;
+}
+
+void print_inputs(const std::vector<BoundInput>& inputs) {
+  for (const BoundInput& input : inputs) {
+    fmt::print("input \"{}\" {}: {}\n", input.name, describe(input.type, input.shape), input.source);
+  }
+}
+
+}  // namespace tercel::cli

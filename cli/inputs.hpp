@@ -1,0 +1,32 @@
+// From the command line to a model's inputs.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "image.hpp"
+
+namespace tercel::cli {
+
+// Each file and each shape may start with "NAME=". Those without a name go to the other inputs, in order.
+struct InputOptions {
+  std::vector<std::string> files;
+  std::vector<std::string> shapes;
+  Scaling scaling;
+};
+
+enum class WithoutFile : uint8_t { fail, use_noise };
+
+struct BoundInput {
+  std::string name;
+  DType type;
+  Dims shape;
+  std::string source;
+};
+
+// Reads and binds every input of the session's model.
+std::vector<BoundInput> bind_inputs(Session& session, const InputOptions& options, WithoutFile without_file);
+void print_inputs(const std::vector<BoundInput>& inputs);
+
+}  // namespace tercel::cli
