@@ -45,7 +45,7 @@ def draw(digit: int, random: np.random.Generator, size: int = SIZE) -> NDArray[n
 
 def draw_many(count: int, random: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
     digits = np.arange(count) % len(FORMS)
-    images = np.stack([draw(digit, random) for digit in digits])
+    images = np.stack([draw(int(digit), random) for digit in digits])
     return torch.from_numpy(images[:, None]).float(), torch.from_numpy(digits)
 
 
