@@ -1,6 +1,6 @@
 # A cross build has no GoogleTest library for its target, but Debian ships the source.
 if(CMAKE_CROSSCOMPILING)
-  set(INSTALL_GTEST OFF)
+  set(BUILD_GMOCK OFF)
   add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
 else()
   find_package(GTest REQUIRED)
@@ -9,7 +9,7 @@ endif()
 file(GLOB support CONFIGURE_DEPENDS cpp/support/*.cpp)
 add_library(test_support OBJECT ${support})
 target_include_directories(test_support PUBLIC cpp ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(test_support PUBLIC tercel GTest::gmock)
+target_link_libraries(test_support PUBLIC tercel GTest::gtest)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(instruction_sets neon)
@@ -18,7 +18,7 @@ else()
 endif()
 
 # Each folder is one program, run once for each instruction set.
-foreach(suite differential)
+foreach(suite differential unit)
   file(GLOB sources CONFIGURE_DEPENDS cpp/${suite}/*.cpp)
   add_executable(${suite}_tests ${sources})
   target_link_libraries(${suite}_tests PRIVATE test_support)

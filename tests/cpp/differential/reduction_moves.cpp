@@ -64,8 +64,7 @@ Slot matrix_product(Drawing& d, Slot x) {
   if (is_stored_transposed) other = d.sketch.call("transpose", [](Value v) { return move_axis(v, -1, -2); }, other);
   const Slot product = d.sketch.call("matmul", matmul, is_on_left ? x : other, is_on_left ? other : x);
   if (d.random.one_in(2)) return product;
-  return d.sketch.call(
-      "a + b", [](Value a, Value b) { return a + b; }, product, d.sketch.weights({d.shape(product).back()}, 12));
+  return d.sketch.sum(product, d.sketch.weights({d.shape(product).back()}, 12));
 }
 
 }  // namespace tercel::test

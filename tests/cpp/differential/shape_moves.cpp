@@ -6,16 +6,6 @@
 namespace tercel::test {
 namespace {
 
-Slot sliced(Drawing& d, Slot x, int axis, int64_t start, int64_t count, int64_t step = 1) {
-  return d.sketch.call(
-      text("slice axis ", axis, " from ", start, " by ", step),
-      [=](Value v) { return slice(v, axis, start, count, step); }, x);
-}
-
-Slot joined(Drawing& d, const std::vector<Slot>& pieces, int axis) {
-  return d.sketch.add("concat", pieces, [axis](std::span<const Value> in) { return concat(in, axis); });
-}
-
 Slot reshaped(Drawing& d, Slot x, const Dims& shape) {
   return d.sketch.call("reshape", [shape](Value v) { return reshape(v, shape); }, x);
 }
@@ -52,7 +42,8 @@ Slot slicing(Drawing& d, Slot x) {
   const int64_t step = d.random.pick({1, 1, 1, 2, 3, -1, -2});
   const int64_t skipped = d.random.between(0, size / 3);
   const int64_t most = (size - skipped - 1) / std::abs(step) + 1;
-  return sliced(d, x, axis, step > 0 ? skipped : size - 1 - skipped, d.random.between((most + 1) / 2, most), step);
+  return d.sketch.sliced(x, axis, step > 0 ? skipped : size - 1 - skipped, d.random.between((most + 1) / 2, most),
+                         step);
 }
 
 Slot broadcasting(Drawing& d, Slot x) {
@@ -118,7 +109,7 @@ Slot concatenation(Drawing& d, Slot x) {
   std::vector<Slot> pieces(d.random.between(2, 4));
   for (Slot& piece : pieces) piece = d.random.pick(fitting);
   pieces[d.random.below(std::ssize(pieces))] = x;
-  return joined(d, pieces, axis);
+  return d.sketch.joined(pieces, axis);
 }
 
 Slot channel_shuffle(Drawing& d, Slot x) {
@@ -133,24 +124,25 @@ Slot split_and_join(Drawing& d, Slot x, Move move) {
   const int64_t size = d.shape(x)[axis];
   std::vector<Slot> pieces;
   for (int64_t start = 0; start < size; start += d.shape(pieces.back())[axis]) {
-    const Slot piece = sliced(d, x, axis, start, pieces.size() == 3 ? size - start : d.random.between(1, size - start));
+    const Slot piece =
+        d.sketch.sliced(x, axis, start, pieces.size() == 3 ? size - start : d.random.between(1, size - start));
     pieces.push_back(d.random.one_in(3) ? piece : move(d, piece));
     d.earlier.push_back(pieces.back());
   }
   if (d.random.one_in(3)) std::ranges::reverse(pieces);
-  return joined(d, pieces, axis);
+  return d.sketch.joined(pieces, axis);
 }
 
 Slot empty_detour(Drawing& d, Slot x) {
   const int axis = d.any_axis(x);
   Dims shape = d.shape(x);
   shape[axis] = 0;
-  const Slot source = d.random.one_in(2) ? d.sketch.input(shape) : sliced(d, x, axis, 0, 0);
+  const Slot source = d.random.one_in(2) ? d.sketch.input(shape) : d.sketch.sliced(x, axis, 0, 0);
   const Slot empty = d.sketch.call("softmax(relu(x))", [](Value v) { return softmax(max(v, 0.0), -1); }, source);
   const int kind = d.random.below(5);
   const auto identity = [=](Value v) { return reduce(v, static_cast<Reduction>(kind), {axis}); };
   d.sketch.output(d.random.one_in(2) ? empty : d.sketch.call(text("Reduction ", kind), identity, empty));
-  return joined(d, {empty, x, empty}, axis);
+  return d.sketch.joined({empty, x, empty}, axis);
 }
 
 Slot data_dependent_pick(Drawing& d, Slot x) {
@@ -171,7 +163,7 @@ Slot data_dependent_pick(Drawing& d, Slot x) {
 Slot cropped_to(Drawing& d, Slot x, int64_t count) {
   for (Dims shape = d.shape(x); shape.count() > count; shape = d.shape(x)) {
     const int64_t* longest = std::ranges::max_element(shape);
-    x = sliced(d, x, static_cast<int>(longest - shape.begin()), 0, *longest / 2);
+    x = d.sketch.sliced(x, static_cast<int>(longest - shape.begin()), 0, *longest / 2);
   }
   return x;
 }

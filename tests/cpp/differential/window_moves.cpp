@@ -122,7 +122,7 @@ Slot depthwise_layer(Drawing& d, Slot x, const Axes& axes, int64_t multiplier = 
 Slot with_residual(Drawing& d, Slot x, Slot y) {
   if (d.shape(x) != d.shape(y)) return y;
   if (d.random.one_in(2)) std::swap(x, y);
-  const Slot sum = d.sketch.call("a + b", [](Value a, Value b) { return a + b; }, x, y);
+  const Slot sum = d.sketch.sum(x, y);
   return d.random.one_in(2) ? sum : activation(d, sum);
 }
 
@@ -234,8 +234,7 @@ Slot branches(Drawing& d, Slot x) {
     piece = kind == 0 ? x : kind == 1 ? depthwise_layer(d, x, axes) : dense_layer(d, x, d.any_channels(), axes);
     d.earlier.push_back(piece);
   }
-  return d.sketch.add("concat", pieces,
-                      [axis = d.channel_axis(x)](std::span<const Value> in) { return concat(in, axis); });
+  return d.sketch.joined(pieces, d.channel_axis(x));
 }
 
 }  // namespace tercel::test

@@ -69,6 +69,20 @@ Slot Sketch::add(const std::string& what, const std::vector<Slot>& inputs, const
   return slot;
 }
 
+Slot Sketch::sum(Slot a, Slot b) {
+  return call("a + b", [](Value u, Value v) { return u + v; }, a, b);
+}
+
+Slot Sketch::sliced(Slot x, int axis, int64_t start, int64_t count, int64_t step) {
+  return call(
+      text("slice axis ", axis, " from ", start, " by ", step),
+      [=](Value v) { return slice(v, axis, start, count, step); }, x);
+}
+
+Slot Sketch::joined(const std::vector<Slot>& pieces, int axis) {
+  return add("concat", pieces, [axis](std::span<const Value> in) { return concat(in, axis); });
+}
+
 void Sketch::output(Slot slot) {
   const std::string name = text("output", program_.outputs.size());
   listing_ += text("  ", name, " = %", slot, "\n");

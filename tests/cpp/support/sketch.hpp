@@ -35,6 +35,9 @@ class Sketch {
   Slot call(const std::string& what, Function function, Slots... inputs) {
     return add(what, {inputs...}, spread(function, std::index_sequence_for<Slots...>()));
   }
+  Slot sum(Slot a, Slot b);
+  Slot sliced(Slot x, int axis, int64_t start, int64_t count, int64_t step = 1);
+  Slot joined(const std::vector<Slot>& pieces, int axis);
   void output(Slot slot);
 
   Dims shape(Slot slot) const { return values_[slot].shape(); }

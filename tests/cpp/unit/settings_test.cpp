@@ -1,0 +1,117 @@
+// What a session takes from its surroundings: the device, the instruction set and the number of threads.
+#include <gtest/gtest.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <thread>
+
+#include "backends/cpu/machine.hpp"
+#include "base/error.hpp"
+#include "support/sketch.hpp"
+#include "unit/errors.hpp"
+
+namespace tercel::test {
+namespace {
+
+// Sets an environment variable for as long as it lives. Tercel takes an empty one as unset.
+class Variable {
+ public:
+  Variable(const char* name, const char* value) : name_(name) {
+    if (const char* earlier = std::getenv(name)) earlier_ = earlier;
+    setenv(name, value, 1);
+  }
+  ~Variable() { setenv(name_, earlier_.c_str(), 1); }
+
+ private:
+  const char* name_;
+  std::string earlier_;
+};
+
+int threads_of_session(int asked = 0) { return Sketch().session(Device::cpu(), asked).threads(); }
+
+// Under a root that holds only `files`.
+std::optional<int> cgroup_cores_with(const std::map<std::string, std::string>& files) {
+  const auto root = std::filesystem::temp_directory_path() / text("tercel-cgroups-", getpid());
+  for (const auto& [path, content] : files) {
+    std::filesystem::create_directories((root / path).parent_path());
+    std::ofstream(root / path) << content << '\n';
+  }
+  const std::optional<int> cores = cpu::cgroup_cores(root);
+  std::filesystem::remove_all(root);
+  return cores;
+}
+
+TEST(Threads, FollowTheAffinityMask) {
+  const Variable unset("TERCEL_THREADS", "");
+  // A mask belongs to one thread.
+  const std::jthread pinned([] {
+    cpu_set_t mask;
+    ASSERT_EQ(sched_getaffinity(0, sizeof mask, &mask), 0);
+    EXPECT_EQ(threads_of_session(), std::min(CPU_COUNT(&mask), cpu::cgroup_cores().value_or(cpu::most_threads)));
+    CPU_ZERO(&mask);
+    CPU_SET(sched_getcpu(), &mask);
+    ASSERT_EQ(sched_setaffinity(0, sizeof mask, &mask), 0);
+    EXPECT_EQ(threads_of_session(), 1);
+  });
+}
+
+TEST(Threads, TheVariableBeatsTheMachineAndTheOptionBeatsBoth) {
+  const Variable five("TERCEL_THREADS", "5");
+  EXPECT_EQ(threads_of_session(), 5);
+  EXPECT_EQ(threads_of_session(3), 3);
+}
+
+TEST(Threads, ABadCountIsAnError) {
+  for (const char* value : {"0", "-1", "two", "2x", "99999999999"}) {
+    const Variable bad("TERCEL_THREADS", value);
+    EXPECT_TRUE(fails_with("TERCEL_THREADS", [] { threads_of_session(); })) << value;
+  }
+  EXPECT_TRUE(fails_with("-2", [] { threads_of_session(-2); }));
+}
+
+TEST(CgroupQuota, IsRoundedUpToWholeCores) {
+  EXPECT_EQ(cgroup_cores_with({{"proc/self/cgroup", "0::/"}, {"sys/fs/cgroup/cpu.max", "150000 100000"}}), 2);
+}
+
+TEST(CgroupQuota, TheTightestAncestorCounts) {
+  EXPECT_EQ(cgroup_cores_with({{"proc/self/cgroup", "0::/a/b/c"},
+                               {"sys/fs/cgroup/a/cpu.max", "300000 100000"},
+                               {"sys/fs/cgroup/a/b/cpu.max", "800000 100000"},
+                               {"sys/fs/cgroup/a/b/c/cpu.max", "max 100000"}}),
+            3);
+}
+
+TEST(CgroupQuota, VersionOneInAContainerThatSeesTheHostsPath) {
+  EXPECT_EQ(cgroup_cores_with({{"proc/self/cgroup", "5:cpuset:/docker/1\n4:cpu,cpuacct:/docker/1"},
+                               {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "200000"},
+                               {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "50000"}}),
+            4);
+}
+
+TEST(CgroupQuota, MayBeAbsent) {
+  EXPECT_EQ(cgroup_cores_with({}), std::nullopt);
+  EXPECT_EQ(cgroup_cores_with({{"proc/self/cgroup", "0::/"}, {"sys/fs/cgroup/cpu.max", "max 100000"}}), std::nullopt);
+  EXPECT_EQ(cgroup_cores_with({{"proc/self/cgroup", "1:cpu:/"},
+                               {"sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1"},
+                               {"sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000"}}),
+            std::nullopt);
+}
+
+TEST(Environment, NamesTheDevice) {
+  const Variable reference("TERCEL_DEVICE", "reference");
+  EXPECT_EQ(SessionOptions().device, Device::reference());
+  const Variable bad("TERCEL_DEVICE", "abacus");
+  EXPECT_TRUE(fails_with("TERCEL_DEVICE: the device \"abacus\" is not one of", [] { Device::from_environment(); }));
+}
+
+TEST(Environment, AnUnknownInstructionSetIsAnError) {
+  const Variable bad("TERCEL_ISA", "mmx");
+  EXPECT_TRUE(fails_with("TERCEL_ISA", [] { threads_of_session(); }));
+}
+
+}  // namespace
+}  // namespace tercel::test
