@@ -52,7 +52,7 @@ class Session {
   std::string device_description() const;
 
   // Each later run reads `tensor` in place, with any strides. Throws if its type or shape is not the input's. Where
-  // both the tensor and the port state a layout, the axes are matched by their meaning.
+  // both the tensor and the port state a layout, the axes are matched by their meaning. `Tensor()` undoes the binding.
   void bind_input(size_t index, Tensor tensor);
   void bind_input(std::string_view name, Tensor tensor) { bind_input(model().input_index(name), std::move(tensor)); }
   // Each later run leaves the output in `tensor`, or throws if the shapes differ. A dense tensor that overlaps no input

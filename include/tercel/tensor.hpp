@@ -130,6 +130,7 @@ class Tensor {
   PendingMapping map_async(Access access = Access::read_write) const;
 
  private:
+  friend class Mapping;
   friend struct TensorInternals;
   Tensor(std::shared_ptr<Buffer> buffer, TensorDesc desc);
   Buffer& buffer() const;

@@ -64,6 +64,8 @@ class Builder {
 
   // The elements of dense `x` that `layout` picks.
   Value view(Value x, const Strided& layout);
+  // `x` in memory of its own. This is never folded.
+  Value copy(Value x);
   // Adds a node whose shapes the caller has checked. Its result is a constant if its inputs are, or if it is empty.
   Value add(Node node);
   Value add(Primitive primitive, DType type, const Dims& shape, std::span<const Value> inputs);
@@ -81,6 +83,7 @@ class Builder {
 
  private:
   Value append(Node node);
+  Value fold(Node node);
   Value converted(DType from, std::span<const std::byte> bytes, const Dims& shape, DType to);
 
   ConstantPool& constants_;

@@ -45,6 +45,7 @@ class Constant {
   // Either `stored_`, `decode_`, or `recipe_` applied to `inputs_` by `evaluate_` gives the elements.
   Node recipe_;
   std::vector<ConstantPtr> inputs_;
+  int depth_ = 0;
   Evaluator evaluate_ = nullptr;
   SharedBytes stored_;
   Decoder decode_;

@@ -74,6 +74,9 @@ struct Instruction {
 // The last instruction gives the value.
 using Expression = std::vector<Instruction>;
 
+// Fusion stops here, so that evaluators can keep their registers on the stack.
+inline constexpr size_t longest_expression = 48;
+
 // Whether float32 holds every value of every instruction's type, and rounds as that type does. Such an expression can
 // run in float32 vectors alone.
 bool fits_float32(const Expression& expression);

@@ -1,0 +1,60 @@
+#include <memory>
+#include <new>
+
+#include "backends/reference/reference.hpp"
+#include "base/error.hpp"
+
+namespace tercel::reference {
+namespace {
+
+class NodeKernel final : public Kernel {
+ public:
+  NodeKernel(const PlacedGraph& placed, NodeId id) : placed_(placed), id_(id) {}
+
+  void run(const Frame& frame) const override {
+    const Node& node = placed_.graph[id_];
+    const auto array = [&](NodeId id) { return frame.array(placed_.graph[id].type, placed_.places[id]); };
+    auto* inputs = reinterpret_cast<Array*>(frame.scratch);
+    for (size_t i = 0; i < node.inputs.size(); ++i) new (inputs + i) Array(array(node.inputs[i]));
+    with_place([&] { return text("node \"", node.name, '"'); },
+               [&] { evaluate(node, {inputs, node.inputs.size()}, array(id_)); });
+  }
+
+ private:
+  const PlacedGraph& placed_;
+  NodeId id_;
+};
+
+class ReferenceBackend final : public Backend {
+ public:
+  std::string description() const override { return "reference"; }
+  int threads() const override { return 1; }
+  bool optimises() const override { return false; }
+  bool accepts(const Graph& /*graph*/, const Node& /*node*/, int /*operand*/, const Strided& layout) const override {
+    return layout.is_dense();
+  }
+  std::vector<Step> compile(const PlacedGraph& placed) const override {
+    std::vector<Step> steps;
+    steps.reserve(placed.work.size());
+    for (const NodeId id : placed.work) steps.push_back(step(placed, id));
+    return steps;
+  }
+  // No speed is expected of this device.
+  double floor_seconds(const Work& /*work*/) const override { return 0; }
+};
+
+}  // namespace
+
+Step step(const PlacedGraph& placed, NodeId id) {
+  const Node& node = placed.graph[id];
+  return {.kernel = std::make_unique<NodeKernel>(placed, id),
+          .output = id,
+          .reads = node.inputs,
+          .scratch_bytes = static_cast<int64_t>(node.inputs.size() * sizeof(Array)),
+          .work = {.bytes = compulsory_bytes(placed.graph, id)},
+          .description = text("reference ", node.primitive_name())};
+}
+
+std::unique_ptr<Backend> make_backend() { return std::make_unique<ReferenceBackend>(); }
+
+}  // namespace tercel::reference

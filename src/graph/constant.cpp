@@ -1,0 +1,134 @@
+#include "graph/constant.hpp"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace tercel {
+namespace {
+
+// Shape arithmetic and scalars are read again by every replay, and cost next to nothing to keep.
+constexpr int64_t largest_kept_bytes = 256;
+// Computing and freeing recurse through a constant's inputs, so long chains are cut by computing a link at once.
+constexpr int longest_lazy_chain = 64;
+
+size_t mixed(size_t hash, size_t value) { return (hash ^ value) * 0x9E3779B97F4A7C15U + (hash >> 29U); }
+
+size_t hash_of(DType type, const Dims& shape) {
+  auto hash = static_cast<size_t>(type);
+  for (const int64_t size : shape) hash = mixed(hash, size);
+  return hash;
+}
+
+}  // namespace
+
+ConstantPtr Constant::stored(DType type, const Dims& shape, SharedBytes bytes) {
+  auto constant = std::make_shared<Constant>();
+  constant->recipe_ = {.type = type, .shape = shape};
+  if (std::ssize(bytes.bytes) != constant->recipe_.bytes()) {
+    invalid_model(type, shape, " needs ", constant->recipe_.bytes(), " bytes, but has ", bytes.bytes.size());
+  }
+  constant->stored_ = std::move(bytes);
+  return constant;
+}
+
+ConstantPtr Constant::encoded(DType type, const Dims& shape, Decoder decode) {
+  auto constant = std::make_shared<Constant>();
+  constant->recipe_ = {.type = type, .shape = shape};
+  constant->decode_ = std::move(decode);
+  return constant;
+}
+
+Constant::Elements Constant::compute() const {
+  const std::byte* stored = stored_.bytes.data();
+  if (stored != nullptr && reinterpret_cast<uintptr_t>(stored) % size_of(type()) == 0) return {stored_.owner, stored};
+
+  std::vector<Elements> held;
+  std::vector<Array> inputs;
+  for (const ConstantPtr& input : inputs_) {
+    held.push_back(input->elements());
+    inputs.push_back({input->type(), Strided::dense(input->shape()), const_cast<std::byte*>(held.back().get())});
+  }
+  const View* view = recipe_.as<View>();
+  if (view && view->layout.is_dense()) return {held[0], held[0].get() + view->layout.offset * size_of(type())};
+
+  const auto result = allocate_bytes(recipe_.bytes());
+  const Array output{type(), Strided::dense(shape()), result.get()};
+  if (view) {
+    copy_elements({type(), view->layout, inputs[0].data}, output);
+  } else if (evaluate_) {
+    evaluate_(recipe_, inputs, output);
+  } else if (decode_) {
+    decode_(result.get());
+  } else {
+    std::copy(stored_.bytes.begin(), stored_.bytes.end(), result.get());
+  }
+  return result;
+}
+
+Constant::Elements Constant::elements() const {
+  const std::scoped_lock lock(mutex_);
+  if (kept_) return kept_;
+  Elements result = shared_.lock();
+  if (!result) shared_ = result = compute();
+  if (recipe_.bytes() <= largest_kept_bytes) kept_ = result;
+  return result;
+}
+
+Constant::Elements Constant::packed(const Dims& packing, const std::function<Elements()>& pack) const {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [key, form] : packed_) {
+    if (key == packing) return form;
+  }
+  return packed_.emplace_back(packing, pack()).second;
+}
+
+ConstantPtr ConstantPool::find(size_t hash, const std::function<bool(const Constant&)>& matches) const {
+  for (auto [entry, end] = interned_.equal_range(hash); entry != end; ++entry) {
+    ConstantPtr constant = entry->second.lock();
+    if (constant && matches(*constant)) return constant;
+  }
+  return nullptr;
+}
+
+ConstantPtr ConstantPool::keep(size_t hash, ConstantPtr constant) {
+  if (interned_.size() >= sweep_at_) {
+    std::erase_if(interned_, [](const auto& entry) { return entry.second.expired(); });
+    sweep_at_ = 2 * interned_.size() + 64;
+  }
+  interned_.emplace(hash, constant);
+  return constant;
+}
+
+ConstantPtr ConstantPool::literal(DType type, const Dims& shape, std::span<const std::byte> bytes) {
+  const std::string_view content(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const size_t hash = mixed(hash_of(type, shape), std::hash<std::string_view>()(content));
+  ConstantPtr found = find(hash, [&](const Constant& other) {
+    return !other.evaluate_ && other.type() == type && other.shape() == shape &&
+           std::equal(bytes.begin(), bytes.end(), other.stored_.bytes.begin());
+  });
+  return found ? found : keep(hash, Constant::stored(type, shape, copy_bytes(bytes)));
+}
+
+ConstantPtr ConstantPool::derived(Node node, std::vector<ConstantPtr> inputs) {
+  size_t hash = mixed(hash_of(node.type, node.shape), node.primitive.index());
+  if (const View* view = node.as<View>()) hash = mixed(hash, view->layout.offset);
+  for (const ConstantPtr& input : inputs) hash = mixed(hash, std::hash<ConstantPtr>()(input));
+  ConstantPtr found = find(hash, [&](const Constant& other) {
+    return other.inputs_ == inputs && other.type() == node.type && other.shape() == node.shape &&
+           other.recipe_.primitive == node.primitive && other.recipe_.expression == node.expression;
+  });
+  if (found) return found;
+  const auto constant = std::make_shared<Constant>();
+  for (const ConstantPtr& input : inputs) constant->depth_ = std::max(constant->depth_, input->depth_ + 1);
+  constant->recipe_ = std::move(node);
+  constant->inputs_ = std::move(inputs);
+  constant->evaluate_ = evaluate_;
+  if (constant->depth_ <= longest_lazy_chain) return keep(hash, constant);
+  return literal(constant->type(), constant->shape(),
+                 {constant->elements().get(), static_cast<size_t>(constant->recipe_.bytes())});
+}
+
+}  // namespace tercel

@@ -1,0 +1,34 @@
+#include "graph/graph.hpp"
+
+#include <array>
+
+#include "base/arithmetic.hpp"
+
+namespace tercel {
+
+int64_t Node::bytes() const { return checked_multiply(shape.count(), size_of(type)); }
+
+std::string_view Node::primitive_name() const {
+  static constexpr std::array names{"input",  "constant", "view",        "copy",    "map", "dot",    "depthwise", "pool",
+                                    "resize", "reduce",   "arg_extreme", "softmax", "pad", "concat", "gather",    "non_zero"};
+  static_assert(names.size() == std::variant_size_v<Primitive>);
+  return names[primitive.index()];
+}
+
+size_t Node::own_inputs() const {
+  if (as<Map>()) return 0;
+  if (as<Dot>() || as<Depthwise>()) return 3;
+  return as<Pool>() || as<Resize>() ? 1 : inputs.size();
+}
+
+std::vector<int> Graph::use_counts() const {
+  std::vector<int> uses(nodes.size());
+  for (const NodeId id : outputs) ++uses[id];
+  for (NodeId id = size() - 1; id >= 0; --id) {
+    if (uses[id] == 0) continue;
+    for (const NodeId input : nodes[id].inputs) ++uses[input];
+  }
+  return uses;
+}
+
+}  // namespace tercel

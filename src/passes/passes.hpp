@@ -1,0 +1,29 @@
+// Each pass keeps the graph's inputs and the values of its outputs, up to rounding.
+#pragma once
+
+#include "graph/constant.hpp"
+#include "graph/graph.hpp"
+
+namespace tercel {
+
+// Moves transposes and reshapes past the nodes that do not care about them. Importers wrap each window in a pair of
+// transposes to channels-last and back; once these meet, they cancel.
+Graph sink_views(const Graph& graph, ConstantPool& constants);
+
+// Folds a constant scale or shift for each channel, such as a batch norm, into the convolution before it.
+Graph fold_affine(const Graph& graph, ConstantPool& constants);
+
+// Folds zero padding into the convolution after it.
+Graph fold_padding(const Graph& graph, ConstantPool& constants);
+
+// Writes each Pad as concatenations, for which the planner can find a way without a copy.
+Graph lower_pads(const Graph& graph, ConstantPool& constants);
+
+// Joins connected Maps into one expression, and hands that to the window that feeds it. It comes last, since the other
+// passes expect a single operation in each Map and none elsewhere.
+Graph fuse_elementwise(const Graph& graph, ConstantPool& constants);
+
+// All of them, in order.
+Graph optimise(Graph graph, ConstantPool& constants);
+
+}  // namespace tercel

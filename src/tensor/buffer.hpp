@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "tensor/strided.hpp"
+#include "tercel/tensor.hpp"
+
+namespace tercel {
+
+// The storage that a tensor shares with its copies and sub-tensors.
+class Buffer {
+ public:
+  Buffer(Device device, int64_t bytes, std::shared_ptr<Allocator> allocator)
+      : device_(device), bytes_(bytes), allocator_(std::move(allocator)) {}
+
+  Device device() const { return device_; }
+  int64_t bytes() const { return bytes_; }
+  bool has_storage() const { return has_storage_; }
+  // Throws if there is no storage.
+  std::byte* data() const;
+  void allocate();
+  void replace(HostMemory memory, int64_t alignment);
+
+  void begin_mapping() { ++mappings_; }
+  void end_mapping() { --mappings_; }
+  bool is_mapped() const { return mappings_ > 0; }
+
+ private:
+  Device device_;
+  int64_t bytes_;
+  std::shared_ptr<Allocator> allocator_;
+  // Owned memory is held through its `owner` too, so letting go is one act for both kinds.
+  HostMemory memory_;
+  bool has_storage_ = false;
+  std::atomic<int> mappings_ = 0;
+};
+
+struct TensorInternals {
+  static const Buffer& buffer(const Tensor& tensor) { return tensor.buffer(); }
+  // Throws if the tensor has no storage.
+  static Array array(const Tensor& tensor);
+  // Makes `tensor` a dense one of this type and shape. It keeps its storage if that is large enough and not shared.
+  static void recycle(Tensor& tensor, Device device, DType type, const Dims& shape, Layout layout,
+                      const Quantization& quantization);
+};
+
+}  // namespace tercel
