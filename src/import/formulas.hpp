@@ -1,0 +1,37 @@
+// Arithmetic that more than one format names. The passes recognise activations in the forms written here.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "graph/ops.hpp"
+
+namespace tercel {
+
+inline Value abs(Value x) { return apply(Op::abs, x); }
+inline Value exp(Value x) { return apply(Op::exp, x); }
+inline Value log(Value x) { return apply(Op::log, x); }
+inline Value sqrt(Value x) { return apply(Op::sqrt, x); }
+inline Value tanh(Value x) { return apply(Op::tanh, x); }
+inline Value square(Value x) { return x * x; }
+inline Value greater(Value a, Value b) { return less(b, a); }
+inline Value greater_equal(Value a, Value b) { return less_equal(b, a); }
+inline Value not_equal(Value a, Value b) { return logical_not(equal(a, b)); }
+// The remainder with the sign of the divisor.
+Value floor_mod(Value a, Value b);
+// `op` over one or more values, from left to right.
+Value accumulate(Op op, std::span<const Value> values);
+
+inline Value relu(Value x) { return max(x, 0.0); }
+inline Value relu6(Value x) { return clamp(x, 0.0, 6.0); }
+inline Value relu_n1_to_1(Value x) { return clamp(x, -1.0, 1.0); }
+inline Value hard_sigmoid(Value x, double slope, double offset) { return clamp(x * slope + offset, 0.0, 1.0); }
+inline Value hard_swish(Value x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }
+inline Value elu(Value x, double alpha) { return select(less(x, 0.0), (exp(x) - 1.0) * alpha, x); }
+Value gelu(Value x, bool through_tanh);
+
+Value log_softmax(Value x, int64_t axis);
+// x / (bias + alpha * s) ^ beta, where s sums the squares of `size` neighbours along `axis`.
+Value local_response(Value x, int64_t axis, int64_t size, double bias, double alpha, double beta);
+
+}  // namespace tercel

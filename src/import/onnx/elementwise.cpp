@@ -1,0 +1,174 @@
+#include <cmath>
+
+#include "import/formulas.hpp"
+#include "import/numbers.hpp"
+#include "import/onnx/node.hpp"
+#include "import/onnx/tensor.hpp"
+#include "tensor/element.hpp"
+
+namespace tercel::onnx {
+namespace {
+
+Value cosh(Value x) { return (exp(x) + exp(-x)) * 0.5; }
+
+Value softplus(Value x) { return relu(x) + log(exp(-abs(x)) + 1.0); }
+
+// The exponent may have another type than the base.
+Value power(Value base, Value exponent) {
+  const DType type = is_float(exponent.type()) && !is_float(base.type()) ? DType::float64 : base.type();
+  return cast(apply(Op::power, cast(base, type), cast(exponent, type)), base.type());
+}
+
+Value mean(const Inputs& in) { return accumulate(Op::add, in.values) / static_cast<double>(in.values.size()); }
+
+Lowering mod(Node& node) {
+  return [truncates = node.flag("fmod")](const Inputs& in) {
+    return truncates ? apply(Op::remainder, in[0], in[1]) : floor_mod(in[0], in[1]);
+  };
+}
+
+Lowering is_infinite(Node& node) {
+  const bool negative = node.flag("detect_negative", true);
+  const bool positive = node.flag("detect_positive", true);
+  return [=](const Inputs& in) {
+    const Value x = in[0];
+    return equal(negative && positive ? abs(x) : negative ? -x : positive ? x : x * 0.0, INFINITY);
+  };
+}
+
+Lowering clip(Node& node) {
+  return [low = node.argument("min", 11, 1), high = node.argument("max", 11, 2)](const Inputs& in) {
+    Value x = in[0];
+    // A bound from an attribute is float32 whatever x is.
+    if (const Value bound = low(in)) x = max(x, cast(reshape(bound, {}), x.type()));
+    if (const Value bound = high(in)) x = min(x, cast(reshape(bound, {}), x.type()));
+    return x;
+  };
+}
+
+// An activation whose one attribute is "alpha".
+Operator<Node>::Reader with_alpha(float otherwise, Value (*formula)(Value x, double alpha)) {
+  return [=](Node& node) -> Lowering {
+    return [formula, alpha = node.real("alpha", otherwise)](const Inputs& in) { return formula(in[0], alpha); };
+  };
+}
+
+Value celu(Value x, double alpha) { return select(less(x, 0.0), (exp(x / alpha) - 1.0) * alpha, x); }
+Value leaky_relu(Value x, double alpha) { return apply(Op::prelu, x, alpha); }
+Value swish(Value x, double alpha) { return x * apply(Op::sigmoid, alpha == 1 ? x : x * alpha); }
+Value thresholded_relu(Value x, double alpha) { return select(less(alpha, x), x, 0.0); }
+
+Lowering selu(Node& node) {
+  const float alpha = node.real("alpha", 1.6732632F);
+  const float gamma = node.real("gamma", 1.050701F);
+  return [=](const Inputs& in) { return elu(in[0], alpha) * gamma; };
+}
+
+Lowering read_hard_sigmoid(Node& node) {
+  const float alpha = node.real("alpha", 0.2F);
+  const float beta = node.real("beta", 0.5F);
+  return [=](const Inputs& in) { return hard_sigmoid(in[0], alpha, beta); };
+}
+
+Lowering read_gelu(Node& node) {
+  const bool through_tanh = node.choice<bool>("approximate", {{"none", false}, {"tanh", true}});
+  return [=](const Inputs& in) { return gelu(in[0], through_tanh); };
+}
+
+Lowering shrink(Node& node) {
+  const float bias = node.real("bias", 0);
+  const float threshold = node.real("lambd", 0.5F);
+  return [=](const Inputs& in) {
+    const Value x = is_float(in[0].type()) ? in[0] : cast(in[0], DType::float64);
+    return cast(select(less(x, -threshold), x + bias, select(less(threshold, x), x - bias, 0.0)), in[0].type());
+  };
+}
+
+// Cast, and CastLike with its second input.
+template <bool is_like>
+Lowering read_cast(Node& node) {
+  node.without_effect({"saturate", "round_mode"});  // they concern float8
+  if (is_like) return [](const Inputs& in) { return cast(in[0], in[1].type()); };
+  return [type = element_type(node.integer("to"))](const Inputs& in) { return cast(in[0], type); };
+}
+
+// Outside training it drops nothing, and its mask is all ones.
+Lowering dropout(Node& node) {
+  node.without_effect({"ratio", "seed"});
+  if (node.output_count() > 2) invalid_model("expected at most 2 outputs");
+  return [outputs = node.output_count(), mask_is_boolean = node.opset() >= 10](const Inputs& in) {
+    if (in[2] && read_integer(in[2]) != 0) unsupported("training_mode is not supported");
+    const Value x = in[0];
+    if (outputs == 1) return std::vector{x};
+    return std::vector{x, broadcast(in.builder.scalar(1, mask_is_boolean ? DType::boolean : x.type()), x.shape())};
+  };
+}
+
+}  // namespace
+
+Operators elementwise_operators() {
+  return {
+      {"Abs", Op::abs},
+      {"Add", Op::add},
+      {"And", Op::min},
+      {"Cast", 1, 1, read_cast<false>},
+      {"CastLike", 2, 2, read_cast<true>},
+      {"Ceil", Op::ceil},
+      {"Celu", 1, 1, with_alpha(1, celu)},
+      {"Clip", 1, 3, clip},
+      {"Cos", Op::cos},
+      {"Cosh", cosh},
+      {"Div", Op::divide},
+      {"Dropout", 1, 3, dropout},
+      {"Elu", 1, 1, with_alpha(1, elu)},
+      {"Equal", Op::equal},
+      {"Erf", Op::erf},
+      {"Exp", Op::exp},
+      {"Floor", Op::floor},
+      {"Gelu", 1, 1, read_gelu},
+      {"Greater", greater},
+      {"GreaterOrEqual", greater_equal},
+      {"HardSigmoid", 1, 1, read_hard_sigmoid},
+      {"HardSwish", hard_swish},
+      {"Identity", [](Value x) { return x; }},
+      {"IsInf", 1, 1, is_infinite},
+      {"IsNaN", [](Value x) { return not_equal(x, x); }},
+      {"LeakyRelu", 1, 1, with_alpha(0.01F, leaky_relu)},
+      {"Less", Op::less},
+      {"LessOrEqual", Op::less_equal},
+      {"Log", Op::log},
+      {"Max", 1, any_number, [](const Inputs& in) { return accumulate(Op::max, in.values); }},
+      {"Mean", 1, any_number, mean},
+      {"Min", 1, any_number, [](const Inputs& in) { return accumulate(Op::min, in.values); }},
+      {"Mish", [](Value x) { return x * tanh(softplus(x)); }},
+      {"Mod", 2, 2, mod},
+      {"Mul", Op::multiply},
+      {"Neg", Op::negate},
+      {"Not", logical_not},
+      {"Or", Op::max},
+      {"PRelu", Op::prelu},
+      {"Pow", power},
+      {"Reciprocal", [](Value x) { return 1.0 / x; }},
+      {"Relu", relu},
+      {"Round", Op::round},
+      {"Selu", 1, 1, selu},
+      {"Shrink", 1, 1, shrink},
+      {"Sigmoid", Op::sigmoid},
+      {"Sign", Op::sign},
+      {"Sin", Op::sin},
+      {"Sinh", [](Value x) { return tanh(x) * cosh(x); }},
+      {"Softplus", softplus},
+      {"Softsign", [](Value x) { return x / (abs(x) + 1.0); }},
+      {"Sqrt", Op::sqrt},
+      {"Sub", Op::subtract},
+      {"Sum", 1, any_number, [](const Inputs& in) { return accumulate(Op::add, in.values); }},
+      {"Swish", 1, 1, with_alpha(1, swish)},
+      {"Tan", [](Value x) { return apply(Op::sin, x) / apply(Op::cos, x); }},
+      {"Tanh", Op::tanh},
+      {"ThresholdedRelu", 1, 1, with_alpha(1, thresholded_relu)},
+      {"Where", 3, 3, [](const Inputs& in) { return select(in[0], in[1], in[2]); }},
+      {"Xor", not_equal},
+  };
+}
+
+}  // namespace tercel::onnx

@@ -1,0 +1,131 @@
+#include "import/onnx/node.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include "import/codes.hpp"
+#include "import/onnx/tensor.hpp"
+
+namespace tercel::onnx {
+namespace {
+
+// Of an AttributeProto.
+namespace field {
+constexpr uint32_t name = 1, real = 2, integer = 3, string = 4, tensor = 5, reals = 7, integers = 8, type = 20;
+}
+
+namespace kind {
+constexpr int64_t real = 1, integer = 2, string = 3, tensor = 4, reals = 6, integers = 7;
+}
+
+std::string kind_name(int64_t code) {
+  return name_in("undefined float int string tensor graph floats ints strings tensors graphs sparse_tensor", code);
+}
+
+float single_real(const Message& attribute) {
+  const std::vector<float> values = attribute.reals(field::real);
+  return values.empty() ? 0 : values.back();
+}
+
+template <class T>
+ConstantPtr copied(DType type, const std::vector<T>& values, bool is_list) {
+  return Constant::stored(type, is_list ? Dims{std::ssize(values)} : Dims(),
+                          copy_bytes(std::as_bytes(std::span(values))));
+}
+
+}  // namespace
+
+Node::Node(const Operation& operation, const std::vector<Message>& attributes, int64_t opset,
+           std::shared_ptr<const void> owner)
+    : operation_(operation), opset_(opset), owner_(std::move(owner)) {
+  for (const Message& attribute : attributes) unread_.emplace_back(attribute.string(field::name), attribute);
+}
+
+size_t Node::output_count() { return outputs_given_ = operation_.outputs.size(); }
+
+bool Node::has(std::string_view name) const {
+  return std::any_of(unread_.begin(), unread_.end(), [&](const auto& entry) { return entry.first == name; });
+}
+
+std::optional<Message> Node::take(std::string_view name) {
+  const auto found =
+      std::find_if(unread_.begin(), unread_.end(), [&](const auto& entry) { return entry.first == name; });
+  if (found == unread_.end()) return std::nullopt;
+  const Message attribute = found->second;
+  unread_.erase(found);
+  return attribute;
+}
+
+std::optional<Message> Node::take(std::string_view name, int64_t type, bool required) {
+  const std::optional<Message> attribute = take(name);
+  if (!attribute && required) invalid_model("the required attribute \"", name, "\" is missing");
+  if (attribute && attribute->integer(field::type) != type) {
+    invalid_model("attribute \"", name, "\": expected ", kind_name(type), ", got ",
+                  kind_name(attribute->integer(field::type)));
+  }
+  return attribute;
+}
+
+int64_t Node::integer(std::string_view name, std::optional<int64_t> otherwise) {
+  const auto attribute = take(name, kind::integer, !otherwise);
+  return attribute ? attribute->integer(field::integer) : otherwise.value_or(0);
+}
+
+bool Node::flag(std::string_view name, bool otherwise) {
+  const int64_t value = integer(name, otherwise ? 1 : 0);
+  if (value != 0 && value != 1) unsupported(name, " ", value, " is not one of 0, 1");
+  return value == 1;
+}
+
+float Node::real(std::string_view name, std::optional<float> otherwise) {
+  const auto attribute = take(name, kind::real, !otherwise);
+  return attribute ? single_real(*attribute) : otherwise.value_or(0);
+}
+
+std::vector<int64_t> Node::integers(std::string_view name) {
+  const auto attribute = take(name, kind::integers);
+  return attribute ? attribute->integers(field::integers) : std::vector<int64_t>();
+}
+
+ConstantPtr Node::constant(std::string_view name) {
+  const auto attribute = take(name);
+  if (!attribute) return nullptr;
+  switch (const int64_t type = attribute->integer(field::type)) {
+    case kind::real: return copied(DType::float32, std::vector{single_real(*attribute)}, false);
+    case kind::reals: return copied(DType::float32, attribute->reals(field::reals), true);
+    case kind::integer: return copied(DType::int64, std::vector{attribute->integer(field::integer)}, false);
+    case kind::integers: return copied(DType::int64, attribute->integers(field::integers), true);
+    case kind::tensor: return read_tensor(attribute->message(field::tensor), owner_);
+    default: invalid_model("attribute \"", name, "\": expected numbers, got ", kind_name(type));
+  }
+}
+
+Argument Node::argument(std::string_view name, int64_t since, size_t index) {
+  if (opset_ >= since) return [index](const Inputs& in) { return in[index]; };
+  if (index < operation_.inputs.size()) invalid_model("\"", name, "\" is an attribute before opset ", since);
+  return [value = constant(name)](const Inputs& in) { return value ? in.builder.constant(value) : Value(); };
+}
+
+void Node::without_effect(std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) take(name);
+}
+
+size_t Node::word_index(std::string_view name, std::span<const std::string_view> words) {
+  const auto attribute = take(name, kind::string);
+  const std::string_view word = attribute ? attribute->string(field::string) : "";
+  if (word.empty()) return 0;
+  const auto found = std::find(words.begin(), words.end(), word);
+  if (found != words.end()) return found - words.begin();
+  std::string known(words[0]);
+  for (const std::string_view other : words.subspan(1)) known.append(", ").append(other);
+  unsupported(name, " \"", word, "\" is not one of ", known);
+}
+
+void Node::finish() const {
+  std::string names;
+  for (const auto& entry : unread_) names += text(names.empty() ? "\"" : ", \"", entry.first, '"');
+  if (!names.empty()) unsupported("attribute ", names, " is not supported in opset ", opset_);
+  if (operation_.outputs.size() > outputs_given_) unsupported("outputs after the first are not supported");
+}
+
+}  // namespace tercel::onnx

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "import/onnx/message.hpp"
+#include "import/operator.hpp"
+
+namespace tercel::onnx {
+
+// What began as an attribute and became an input in some opset. It gives no value if it was left out.
+using Argument = std::function<Value(const Inputs&)>;
+
+// A node of the file, while its operator reads it. Each attribute can be read once; one without a default is required.
+class Node {
+ public:
+  Node(const Operation& operation, const std::vector<Message>& attributes, int64_t opset,
+       std::shared_ptr<const void> owner);
+
+  int64_t opset() const { return opset_; }
+  // An operator that asks for this gives as many values. Any other may have only one output.
+  size_t output_count();
+
+  bool has(std::string_view name) const;
+  int64_t integer(std::string_view name, std::optional<int64_t> otherwise = {});
+  bool flag(std::string_view name, bool otherwise = false);
+  float real(std::string_view name, std::optional<float> otherwise = {});
+  // Empty if absent.
+  std::vector<int64_t> integers(std::string_view name);
+  // A number, a list of numbers or a tensor. Null if absent.
+  ConstantPtr constant(std::string_view name);
+  // The attribute `name` before opset `since`, and input `index` from then on.
+  Argument argument(std::string_view name, int64_t since, size_t index);
+  // For attributes that, by their definition, change nothing in what is supported.
+  void without_effect(std::initializer_list<std::string_view> names);
+
+  // What a string attribute stands for. The first choice is the default.
+  template <class T>
+  T choice(std::string_view name, std::initializer_list<std::pair<std::string_view, T>> choices) {
+    std::vector<std::string_view> words;
+    for (const auto& entry : choices) words.push_back(entry.first);
+    return choices.begin()[word_index(name, words)].second;
+  }
+
+  // Refuses the attributes and outputs that are left over.
+  void finish() const;
+
+ private:
+  std::optional<Message> take(std::string_view name);
+  std::optional<Message> take(std::string_view name, int64_t type, bool required = false);
+  size_t word_index(std::string_view name, std::span<const std::string_view> words);
+
+  const Operation& operation_;
+  std::vector<std::pair<std::string_view, Message>> unread_;
+  int64_t opset_;
+  std::shared_ptr<const void> owner_;
+  size_t outputs_given_ = 1;
+};
+
+using Operators = std::vector<Operator<Node>>;
+
+// Each family has a file.
+Operators elementwise_operators();
+Operators normalization_operators();
+Operators product_operators();
+Operators reduce_operators();
+Operators resize_operators();
+Operators shape_operators();
+Operators source_operators();
+Operators window_operators();
+
+}  // namespace tercel::onnx

@@ -1,0 +1,113 @@
+#include "import/formulas.hpp"
+#include "import/onnx/node.hpp"
+#include "import/onnx/tensor.hpp"
+#include "import/padding.hpp"
+#include "import/rearrange.hpp"
+
+namespace tercel::onnx {
+namespace {
+
+float read_epsilon(Node& node) { return node.real("epsilon", 1e-5F); }
+
+// The type in which statistics are computed.
+DType read_stash_type(Node& node) { return element_type(node.integer("stash_type", 1)); }
+
+// Shapes `parameter` to run along axis 1 of x.
+Value per_channel(Value parameter, Value x) { return extend_rank(cast(parameter, x.type()), x.rank() - 1); }
+
+Dims axes_from(Value x, int64_t axis) { return axes_between(normal_axis(axis, x.rank()), x.rank()); }
+
+Value inverse_root_mean_square(Value x, const Dims& axes, float epsilon) {
+  return 1.0 / sqrt(reduce(square(x), Reduction::mean, axes) + epsilon);
+}
+
+struct Standardized {
+  Value result;
+  Value mean;
+  Value inverse_deviation;
+};
+
+// Over `axis` and all later axes, computed in `stash_type`. The result has the type of x again.
+Standardized standardize(Value x, int64_t axis, float epsilon, DType stash_type) {
+  const Dims axes = axes_from(x, axis);
+  const Value wide = cast(x, stash_type);
+  const Value mean = reduce(wide, Reduction::mean, axes);
+  const Value centred = wide - mean;
+  const Value inverse_deviation = inverse_root_mean_square(centred, axes, epsilon);
+  return {cast(centred * inverse_deviation, x.type()), mean, inverse_deviation};
+}
+
+Lowering batch_normalization(Node& node) {
+  if (node.flag("training_mode")) unsupported("training_mode is not supported");
+  // Momentum concerns training, and the parameters' shapes show whether they are spatial.
+  node.without_effect({"momentum", "spatial"});
+  return [epsilon = read_epsilon(node)](const Inputs& in) {
+    const Value x = in[0];
+    const auto parameter = [&](size_t index) {
+      return cast(in[index], x.type() == DType::float64 ? DType::float64 : DType::float32);
+    };
+    const Value factor = parameter(1) / sqrt(parameter(4) + epsilon);
+    return x * per_channel(factor, x) + per_channel(parameter(2) - parameter(3) * factor, x);
+  };
+}
+
+Lowering instance_normalization(Node& node) {
+  return [epsilon = read_epsilon(node)](const Inputs& in) {
+    const Value x = in[0];
+    const DType stash_type = x.type() == DType::float16 ? DType::float32 : x.type();
+    return standardize(x, 2, epsilon, stash_type).result * per_channel(in[1], x) + per_channel(in[2], x);
+  };
+}
+
+Lowering group_normalization(Node& node) {
+  const int64_t groups = window_number("num_groups", node.integer("num_groups"));
+  const bool scales_groups = node.opset() < 21;
+  return [=, epsilon = read_epsilon(node), stash_type = read_stash_type(node)](const Inputs& in) {
+    const Value x = in[0];
+    if (x.size(1) % groups != 0) invalid_model("the channels of ", x.shape(), " do not form ", groups, " groups");
+    Value y = standardize(reshape(x, {x.size(0), groups, -1}), 2, epsilon, stash_type).result;
+    if (!scales_groups) y = reshape(y, x.shape());
+    return reshape(y * per_channel(in[1], y) + per_channel(in[2], y), x.shape());
+  };
+}
+
+Lowering layer_normalization(Node& node) {
+  const size_t outputs = node.output_count();
+  if (outputs > 3) invalid_model("expected at most 3 outputs");
+  const int64_t axis = node.integer("axis", -1);
+  return [=, epsilon = read_epsilon(node), stash_type = read_stash_type(node)](const Inputs& in) {
+    const Standardized x = standardize(in[0], axis, epsilon, stash_type);
+    const Value scaled = x.result * in[1];
+    std::vector results{in[2] ? scaled + in[2] : scaled, x.mean, x.inverse_deviation};
+    results.resize(outputs);
+    return results;
+  };
+}
+
+Lowering rms_normalization(Node& node) {
+  const int64_t axis = node.integer("axis", -1);
+  return [=, epsilon = read_epsilon(node), stash_type = read_stash_type(node)](const Inputs& in) {
+    const Value x = cast(in[0], stash_type);
+    return cast(x * inverse_root_mean_square(x, axes_from(x, axis), epsilon), in[1].type()) * in[1];
+  };
+}
+
+Lowering local_response_normalization(Node& node) {
+  const int64_t size = window_number("size", node.integer("size"));
+  const double alpha = node.real("alpha", 1e-4F) / static_cast<double>(size);
+  const float beta = node.real("beta", 0.75F);
+  const float bias = node.real("bias", 1);
+  return [=](const Inputs& in) { return local_response(in[0], 1, size, bias, alpha, beta); };
+}
+
+}  // namespace
+
+Operators normalization_operators() {
+  return {
+      {"BatchNormalization", 5, 5, batch_normalization},       {"GroupNormalization", 3, 3, group_normalization},
+      {"InstanceNormalization", 3, 3, instance_normalization}, {"LRN", 1, 1, local_response_normalization},
+      {"LayerNormalization", 2, 3, layer_normalization},       {"RMSNormalization", 2, 2, rms_normalization},
+  };
+}
+
+}  // namespace tercel::onnx

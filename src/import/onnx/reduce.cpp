@@ -1,0 +1,106 @@
+#include <cmath>
+
+#include "import/formulas.hpp"
+#include "import/numbers.hpp"
+#include "import/onnx/node.hpp"
+#include "import/rearrange.hpp"
+
+namespace tercel::onnx {
+namespace {
+
+// The reduced axes stay, with size 1.
+using Reducer = Value (*)(Value x, const Dims& axes);
+
+template <Reduction kind>
+Value plain(Value x, const Dims& axes) {
+  return reduce(x, kind, axes);
+}
+
+Value l1_norm(Value x, const Dims& axes) { return reduce(abs(x), Reduction::sum, axes); }
+Value sum_square(Value x, const Dims& axes) { return reduce(square(x), Reduction::sum, axes); }
+Value l2_norm(Value x, const Dims& axes) { return sqrt(sum_square(x, axes)); }
+Value log_sum(Value x, const Dims& axes) { return log(reduce(x, Reduction::sum, axes)); }
+
+Value log_sum_exp(Value x, const Dims& axes) {
+  const Value largest = reduce(x, Reduction::max, axes);
+  const Value shift = select(less(abs(largest), INFINITY), largest, 0.0);
+  return log_sum(exp(x - shift), axes) + shift;
+}
+
+// The axes are an input from opset `since`.
+Operator<Node>::Reader reduction(Reducer reducer, int64_t since = 18) {
+  return [=](Node& node) -> Lowering {
+    const bool keeps_axes = node.flag("keepdims", true);
+    const bool none_means_all = !node.flag("noop_with_empty_axes");
+    return [=, given = node.argument("axes", since, 1)](const Inputs& in) {
+      const Value chosen = given(in);
+      Dims axes = chosen ? read_dims(chosen) : Dims();
+      if (axes.rank() == 0 && none_means_all) axes = axes_between(0, in[0].rank());
+      const Value result = reducer(in[0], axes);
+      return keeps_axes ? result : squeeze(result, axes);
+    };
+  };
+}
+
+template <Reduction kind>
+Value global_pool(Value x) {
+  return reduce(x, kind, axes_between(2, x.rank()));
+}
+
+template <bool largest>
+Lowering arg_extreme_of(Node& node) {
+  const int64_t axis = node.integer("axis", 0);
+  const bool keeps_axis = node.flag("keepdims", true);
+  const bool last_of_equals = node.flag("select_last_index");
+  return [=](const Inputs& in) {
+    const Value index = arg_extreme(in[0], axis, largest, last_of_equals);
+    return keeps_axis ? index : squeeze(index, {axis});
+  };
+}
+
+// Before opset 13 it runs over `axis` and all later axes together.
+template <Value (*formula)(Value, int64_t)>
+Lowering softmax_like(Node& node) {
+  const bool flattens = node.opset() < 13;
+  return [flattens, axis = node.integer("axis", flattens ? 1 : -1)](const Inputs& in) {
+    const Value x = in[0];
+    const int first = normal_axis(axis, x.rank());
+    if (!flattens || x.shape().slice(first + 1, x.rank()).count() == 1) return formula(x, first);
+    return reshape(formula(flatten(x, first), 1), x.shape());
+  };
+}
+
+Lowering lp_normalization(Node& node) {
+  const int64_t p = node.integer("p", 2);
+  if (p != 1 && p != 2) unsupported("p ", p, " is not one of 1, 2");
+  return [norm_of = p == 1 ? l1_norm : l2_norm, axis = node.integer("axis", -1)](const Inputs& in) {
+    const Value norm = norm_of(in[0], {axis});
+    return in[0] / select(equal(norm, 0.0), INFINITY, norm);
+  };
+}
+
+}  // namespace
+
+Operators reduce_operators() {
+  return {
+      {"ArgMax", 1, 1, arg_extreme_of<true>},
+      {"ArgMin", 1, 1, arg_extreme_of<false>},
+      {"GlobalAveragePool", global_pool<Reduction::mean>},
+      {"GlobalMaxPool", global_pool<Reduction::max>},
+      {"LogSoftmax", 1, 1, softmax_like<log_softmax>},
+      {"LpNormalization", 1, 1, lp_normalization},
+      {"ReduceL1", 1, 2, reduction(l1_norm)},
+      {"ReduceL2", 1, 2, reduction(l2_norm)},
+      {"ReduceLogSum", 1, 2, reduction(log_sum)},
+      {"ReduceLogSumExp", 1, 2, reduction(log_sum_exp)},
+      {"ReduceMax", 1, 2, reduction(plain<Reduction::max>)},
+      {"ReduceMean", 1, 2, reduction(plain<Reduction::mean>)},
+      {"ReduceMin", 1, 2, reduction(plain<Reduction::min>)},
+      {"ReduceProd", 1, 2, reduction(plain<Reduction::product>)},
+      {"ReduceSum", 1, 2, reduction(plain<Reduction::sum>, 13)},
+      {"ReduceSumSquare", 1, 2, reduction(sum_square)},
+      {"Softmax", 1, 1, softmax_like<softmax>},
+  };
+}
+
+}  // namespace tercel::onnx

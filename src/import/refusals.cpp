@@ -1,0 +1,35 @@
+#include "import/refusals.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace tercel {
+
+void Refusals::attempt(std::string_view noun, std::string_view name, std::string_view type,
+                       const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    const std::string place = text(noun, " \"", name, '"');
+    const std::string reason = text(type.empty() ? "" : text(" (", type, ")"), ": ", error.what());
+    if (error.kind() != ErrorKind::unsupported) invalid_model(place, reason);
+    places_[reason].push_back(place);
+  }
+}
+
+void Refusals::throw_if_any() const {
+  if (places_.empty()) return;
+  constexpr size_t most_listed = 5;
+  const bool several = places_.size() > 1;
+  std::string message = several ? "several things are not supported:" : "";
+  for (const auto& [reason, places] : places_) {
+    message += several ? "\n  " : "";
+    for (size_t i = 0; i < std::min(places.size(), most_listed); ++i) message += (i > 0 ? ", " : "") + places[i];
+    if (places.size() > most_listed) message += text(" and ", places.size() - most_listed, " more");
+    message += reason;
+  }
+  unsupported(message);
+}
+
+}  // namespace tercel

@@ -1,0 +1,103 @@
+#include "import/formulas.hpp"
+#include "import/rearrange.hpp"
+#include "import/tflite/node.hpp"
+#include "tensor/element.hpp"
+
+namespace tercel::tflite {
+namespace {
+
+Operator<Node>::Reader arithmetic(Op op, int options_type) {
+  return [=](Node& node) -> Lowering {
+    node.options(options_type, {"activation", "pot_scale_int16"});
+    return [op, activation = node.activation()](const Inputs& in) { return activation(apply(op, in[0], in[1])); };
+  };
+}
+
+Value floor_divide(Value a, Value b) {
+  if (is_float(a.type())) return apply(Op::floor, a / b);
+  return a / b - cast(not_equal(floor_mod(a, b), apply(Op::remainder, a, b)), a.type());
+}
+
+// A condition of rank 1 chooses along the first axis.
+Value select_rows(const Inputs& in) { return select(extend_rank(in[0], in[1].rank()), in[1], in[2]); }
+
+Lowering leaky_relu(Node& node) {
+  node.options(75, {"alpha"});
+  return [alpha = node.real("alpha")](const Inputs& in) { return apply(Op::prelu, in[0], alpha); };
+}
+
+Lowering read_gelu(Node& node) {
+  node.options(116, {"approximate"});
+  return [through_tanh = node.flag("approximate")](const Inputs& in) { return gelu(in[0], through_tanh); };
+}
+
+Lowering to_output_type(const Node& node) {
+  return [type = node.output_type()](const Inputs& in) { return cast(in[0], type); };
+}
+
+Lowering read_cast(Node& node) {
+  node.options(37, {"in_data_type", "out_data_type"});  // the tensors say the same
+  return to_output_type(node);
+}
+
+Lowering dequantize(Node& node) {
+  if (node.input_type(0) != DType::float16) unsupported("only float16 is supported, not ", node.input_type(0));
+  return to_output_type(node);
+}
+
+}  // namespace
+
+Operators elementwise_operators() {
+  return {
+      {"ABS", Op::abs},
+      {"ADD", 2, 2, arithmetic(Op::add, 11)},
+      {"ADD_N", 1, any_number, [](const Inputs& in) { return accumulate(Op::add, in.values); }},
+      {"CAST", 1, 1, read_cast},
+      {"CEIL", Op::ceil},
+      {"COS", Op::cos},
+      {"DEQUANTIZE", 1, 1, dequantize},
+      {"DIV", 2, 2, arithmetic(Op::divide, 29)},
+      {"ELU", [](Value x) { return elu(x, 1); }},
+      {"EQUAL", Op::equal},
+      {"EXP", Op::exp},
+      {"FLOOR", Op::floor},
+      {"FLOOR_DIV", floor_divide},
+      {"FLOOR_MOD", floor_mod},
+      {"GELU", 1, 1, read_gelu},
+      {"GREATER", greater},
+      {"GREATER_EQUAL", greater_equal},
+      {"HARD_SWISH", hard_swish},
+      {"LEAKY_RELU", 1, 1, leaky_relu},
+      {"LESS", Op::less},
+      {"LESS_EQUAL", Op::less_equal},
+      {"LOG", Op::log},
+      {"LOGICAL_AND", Op::min},
+      {"LOGICAL_NOT", logical_not},
+      {"LOGICAL_OR", Op::max},
+      {"LOGISTIC", Op::sigmoid},
+      {"MAXIMUM", Op::max},
+      {"MINIMUM", Op::min},
+      {"MUL", 2, 2, arithmetic(Op::multiply, 21)},
+      {"NEG", Op::negate},
+      {"NOT_EQUAL", not_equal},
+      {"POW", Op::power},
+      {"PRELU", Op::prelu},
+      {"RELU", relu},
+      {"RELU6", relu6},
+      {"RELU_0_TO_1", [](Value x) { return clamp(x, 0.0, 1.0); }},
+      {"RELU_N1_TO_1", relu_n1_to_1},
+      {"ROUND", Op::round},
+      {"RSQRT", [](Value x) { return 1.0 / sqrt(x); }},
+      {"SELECT", 3, 3, select_rows},
+      {"SELECT_V2", 3, 3, [](const Inputs& in) { return select(in[0], in[1], in[2]); }},
+      {"SIGN", Op::sign},
+      {"SIN", Op::sin},
+      {"SQRT", Op::sqrt},
+      {"SQUARE", square},
+      {"SQUARED_DIFFERENCE", [](Value a, Value b) { return square(a - b); }},
+      {"SUB", 2, 2, arithmetic(Op::subtract, 28)},
+      {"TANH", Op::tanh},
+  };
+}
+
+}  // namespace tercel::tflite

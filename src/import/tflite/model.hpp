@@ -1,0 +1,10 @@
+#pragma once
+
+#include "base/memory.hpp"
+#include "graph/program.hpp"
+
+namespace tercel::tflite {
+
+Program read_model(const SharedBytes& file);
+
+}  // namespace tercel::tflite

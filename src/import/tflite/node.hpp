@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "import/operator.hpp"
+#include "import/tflite/table.hpp"
+
+namespace tercel::tflite {
+
+// A fused activation.
+using Activation = Value (*)(Value);
+
+// An operator of the file, while its entry in the table reads it.
+class Node {
+ public:
+  Node(const Operation& operation, std::span<const Table> tensors, int options_type, const Table& options)
+      : operation_(operation), tensors_(tensors), options_type_(options_type), options_(options) {}
+
+  // As the file declares them.
+  DType input_type(size_t index) const;
+  DType output_type() const;
+  // An operator that asks for this gives as many values. Any other may have only one output.
+  int64_t output_count();
+
+  // The schema of the operator's options: their type's number, and the names of their slots in order. The members below
+  // take those names. A slot that is named here but never read must be one that cannot change the result.
+  void options(int type, std::initializer_list<std::string_view> names);
+  int32_t integer(std::string_view name, int32_t otherwise = 0) const;
+  float real(std::string_view name) const;
+  bool flag(std::string_view name) const;
+  Dims dims(std::string_view name) const;
+  // What an enumeration stands for, with one of `choices` for each of its values from 0 on.
+  template <class T>
+  T choice(std::string_view name, std::initializer_list<T> choices) const {
+    return choices.begin()[enumerator(name, choices.size())];
+  }
+  // From the slot "activation".
+  Activation activation() const;
+
+  // Refuses the options and outputs that are left over.
+  void finish() const;
+
+ private:
+  int slot_of(std::string_view name) const;
+  size_t enumerator(std::string_view name, size_t count) const;
+
+  const Operation& operation_;
+  std::span<const Table> tensors_;
+  int options_type_;
+  Table options_;
+  std::vector<std::string_view> names_;
+  int64_t outputs_given_ = 1;
+};
+
+using Operators = std::vector<Operator<Node>>;
+
+// Each family has a file.
+Operators elementwise_operators();
+Operators product_operators();
+Operators reduce_operators();
+Operators shape_operators();
+Operators slice_operators();
+Operators source_operators();
+Operators window_operators();
+
+}  // namespace tercel::tflite

@@ -1,0 +1,21 @@
+// Reads the format's Tensor tables.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "graph/constant.hpp"
+#include "import/tflite/table.hpp"
+#include "tercel/model.hpp"
+
+namespace tercel::tflite {
+
+std::string_view tensor_name(const Table& tensor);
+// Refuses a tensor that is more than a plain array: a quantized, sparse or variable one.
+DType tensor_type(const Table& tensor);
+// Null if the tensor has no data. The constant reads `file` in place.
+ConstantPtr read_constant(const Table& tensor, std::span<const Table> buffers, const SharedBytes& file);
+// The type and the shapes.
+void read_port(const Table& tensor, bool is_input, Port& port);
+
+}  // namespace tercel::tflite

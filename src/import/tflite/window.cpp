@@ -1,0 +1,143 @@
+// Convolutions, pools and resizing, all on [batch, height, width, channels].
+#include <algorithm>
+#include <cmath>
+
+#include "import/formulas.hpp"
+#include "import/numbers.hpp"
+#include "import/padding.hpp"
+#include "import/resampling.hpp"
+#include "import/tflite/node.hpp"
+
+namespace tercel::tflite {
+namespace {
+
+// The options that convolutions and pools share.
+struct Geometry {
+  explicit Geometry(const Node& node) : is_same(node.choice("padding", {true, false})), activation(node.activation()) {
+    read(node, &WindowAxis::stride, "stride_h", "stride_w", 0);
+  }
+
+  void read(const Node& node, int64_t WindowAxis::* member, const char* rows, const char* columns, int otherwise) {
+    axes[0].*member = window_number(rows, node.integer(rows, otherwise));
+    axes[1].*member = window_number(columns, node.integer(columns, otherwise));
+  }
+
+  // Over an image of shape `image`. Weights, if there are any, give the size.
+  Window window(const Dims& image, Value weights = {}) const {
+    if (image.rank() != 4) invalid_model("expected an image of rank 4, got ", image);
+    Window padded = axes;
+    for (int i = 0; i < 2; ++i) {
+      if (weights) padded[i].size = window_number("the filter size", weights.size(1 + i));
+      if (is_same) pad_same(padded[i], image[1 + i]);
+    }
+    return padded;
+  }
+
+  bool is_same;
+  Activation activation;
+  Window axes;
+};
+
+Geometry dilated_geometry(const Node& node) {
+  Geometry geometry(node);
+  geometry.read(node, &WindowAxis::dilation, "dilation_h", "dilation_w", 1);
+  return geometry;
+}
+
+// The shapes tell the number of groups.
+Value grouped_convolution(const Geometry& geometry, Value x, Value weights, Value bias) {
+  const int64_t groups = x.size(-1) / std::max<int64_t>(weights.size(-1), 1);
+  return geometry.activation(convolve(x, weights, bias, geometry.window(x.shape(), weights), groups));
+}
+
+Lowering convolution(Node& node) {
+  node.options(1, {"padding", "stride_w", "stride_h", "activation", "dilation_w", "dilation_h", "quantized_bias_type"});
+  return [geometry = dilated_geometry(node)](const Inputs& in) {
+    return grouped_convolution(geometry, in[0], in[1], in[2]);
+  };
+}
+
+// The weights are [1, height, width, outputs]. They also tell the depth multiplier, which converters get wrong.
+Lowering depthwise_convolution(Node& node) {
+  node.options(2, {"padding", "stride_w", "stride_h", "depth_multiplier", "activation", "dilation_w", "dilation_h"});
+  return [geometry = dilated_geometry(node)](const Inputs& in) {
+    if (in[1].size(0) != 1) invalid_model("expected weights [1,height,width,channels], got ", in[1].shape());
+    return grouped_convolution(geometry, in[0], transpose(in[1], {3, 1, 2, 0}), in[2]);
+  };
+}
+
+// The inputs are the result's shape, weights, x and bias. The padding is that of a convolution over the result.
+Lowering transposed_convolution(Node& node) {
+  node.options(49, {"padding", "stride_w", "stride_h", "activation", "quantized_bias_type"});
+  return [geometry = Geometry(node)](const Inputs& in) {
+    const Dims shape = read_dims(in[0]);
+    shape.count();  // throws if a size is negative
+    Window window = geometry.window(shape, in[1]);
+    for (int i = 0; i < 2; ++i) crop_to(window[i], in[2].size(1 + i), shape[1 + i]);
+    const Value result = convolve_transposed(in[2], in[1], in[3], window);
+    if (result.shape() != shape) invalid_model("the result ", result.shape(), " is not the stated ", shape);
+    return geometry.activation(result);
+  };
+}
+
+Geometry pool_geometry(Node& node) {
+  node.options(5, {"padding", "stride_w", "stride_h", "filter_width", "filter_height", "activation"});
+  Geometry geometry(node);
+  geometry.read(node, &WindowAxis::size, "filter_height", "filter_width", 0);
+  return geometry;
+}
+
+template <Pooling kind>
+Lowering pooling(Node& node) {
+  return [geometry = pool_geometry(node)](const Inputs& in) {
+    return geometry.activation(pool(in[0], kind, geometry.window(in[0].shape())));
+  };
+}
+
+Lowering l2_pool(Node& node) {
+  return [geometry = pool_geometry(node)](const Inputs& in) {
+    return geometry.activation(sqrt(pool(square(in[0]), Pooling::average, geometry.window(in[0].shape()))));
+  };
+}
+
+// Positions are computed in float32 and in the order of LiteRT, so that "nearest" picks the same pixels.
+Lowering resizing(const Node& node, Interpolation kind) {
+  const bool aligns_corners = node.flag("align_corners");
+  const float half = node.flag("half_pixel_centers") ? 0.5F : 0;
+  const auto table = [=](int64_t input, int64_t output) {
+    const int64_t corner = aligns_corners && output > 1 ? 1 : 0;
+    const float step = static_cast<float>(input - corner) / static_cast<float>(output - corner);
+    return resampling(input, output, {kind}, [&](float index) {
+      const float position = (index + half) * step;
+      return kind == Interpolation::linear ? position - half : aligns_corners ? std::round(position) : position;
+    });
+  };
+  return [table](const Inputs& in) {
+    const std::vector<int64_t> sizes = read_integers(in[1], 2);
+    return resize(in[0], table(in[0].size(1), sizes[0]), table(in[0].size(2), sizes[1]));
+  };
+}
+
+Lowering resize_bilinear(Node& node) {
+  // The second input has replaced the first two.
+  node.options(15, {"new_height", "new_width", "align_corners", "half_pixel_centers"});
+  return resizing(node, Interpolation::linear);
+}
+
+Lowering resize_nearest(Node& node) {
+  node.options(74, {"align_corners", "half_pixel_centers"});
+  return resizing(node, Interpolation::nearest);
+}
+
+}  // namespace
+
+Operators window_operators() {
+  return {
+      {"AVERAGE_POOL_2D", 1, 1, pooling<Pooling::average>}, {"CONV_2D", 2, 3, convolution},
+      {"DEPTHWISE_CONV_2D", 2, 3, depthwise_convolution},   {"L2_POOL_2D", 1, 1, l2_pool},
+      {"MAX_POOL_2D", 1, 1, pooling<Pooling::max>},         {"RESIZE_BILINEAR", 2, 2, resize_bilinear},
+      {"RESIZE_NEAREST_NEIGHBOR", 2, 2, resize_nearest},    {"TRANSPOSE_CONV", 3, 4, transposed_convolution},
+  };
+}
+
+}  // namespace tercel::tflite
