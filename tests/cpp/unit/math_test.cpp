@@ -16,32 +16,31 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 struct Function {
   std::string name;
-  Value (*lower)(Value);
+  Op op;
   double (*exact)(double);
-  // The error is at most `relative` times the exact magnitude, plus `absolute`.
-  double relative = 0;
-  double absolute = 0;
+  // The relative error is at most `epsilons` + `epsilons_per_unit` * |x| times float32's epsilon.
+  double epsilons = 0;
+  double epsilons_per_unit = 0;
   // No result's magnitude is above this.
-  double limit = infinity;
+  double limit = 1;
 };
-
-constexpr double ulp = Limits::epsilon();
-// Results below the least normal number may be flushed to zero.
-constexpr double tiny = Limits::min();
-
-double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 
 const std::vector<Function> functions = {
-    {"exp", [](Value x) { return apply(Op::exp, x); }, [](double x) { return std::exp(x); }, 2 * ulp, tiny},
-    {"tanh", [](Value x) { return apply(Op::tanh, x); }, [](double x) { return std::tanh(x); }, 4 * ulp, tiny, 1},
-    {"erf", [](Value x) { return apply(Op::erf, x); }, [](double x) { return std::erf(x); }, 4 * ulp, tiny, 1},
-    {"sigmoid", [](Value x) { return apply(Op::sigmoid, x); }, logistic, 4 * ulp, tiny, 1},
+    {"exp", Op::exp, [](double x) { return std::exp(x); }, 3, 0, infinity},
+    {"tanh", Op::tanh, [](double x) { return std::tanh(x); }, 3},
+    {"erf", Op::erf, [](double x) { return std::erf(x); }, 3},
+    // It rounds x / ln 2, which errs as much as the rounding of x itself.
+    {"sigmoid", Op::sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 3, 1},
 };
 
-Numbers computed(Value (*lower)(Value), const Numbers& inputs) {
+Numbers computed(const std::function<Value(Value)>& lower, const Numbers& inputs) {
   Sketch sketch;
   sketch.output(sketch.call("function", lower, sketch.input(tensor_of({std::ssize(inputs)}, inputs))));
   return values_of(outputs_of(sketch.model(), sketch.samples(), Device::cpu())[0]);
+}
+
+Numbers computed(Op op, const Numbers& inputs) {
+  return computed([op](Value x) { return apply(op, x); }, inputs);
 }
 
 // Every binade of both signs, and densely where the functions bend.
@@ -62,20 +61,22 @@ using VectorMath = testing::TestWithParam<Function>;
 TEST_P(VectorMath, StaysWithinItsBound) {
   const Function& function = GetParam();
   const Numbers x = arguments();
-  const Numbers y = computed(function.lower, x);
+  const Numbers y = computed(function.op, x);
   for (size_t i = 0; i < x.size(); ++i) {
     const double exact = function.exact(x[i]);
     ASSERT_LE(std::abs(y[i]), function.limit) << "at " << x[i];
     if (exact > Limits::max()) {
       ASSERT_EQ(y[i], infinity) << "at " << x[i];
     } else {
-      ASSERT_NEAR(y[i], exact, function.relative * std::abs(exact) + function.absolute) << "at " << x[i];
+      const double epsilons = function.epsilons + function.epsilons_per_unit * std::min(std::abs(x[i]), 100.0);
+      // Below the least normal number, there are no digits to keep.
+      ASSERT_NEAR(y[i], exact, epsilons * Limits::epsilon() * std::abs(exact) + Limits::min()) << "at " << x[i];
     }
   }
 }
 
 TEST_P(VectorMath, KeepsNaN) {
-  for (const double y : computed(GetParam().lower, Numbers(19, Limits::quiet_NaN()))) EXPECT_TRUE(std::isnan(y));
+  for (const double y : computed(GetParam().op, Numbers(19, Limits::quiet_NaN()))) EXPECT_TRUE(std::isnan(y));
 }
 
 INSTANTIATE_TEST_SUITE_P(, VectorMath, testing::ValuesIn(functions),
