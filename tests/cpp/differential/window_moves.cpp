@@ -107,7 +107,7 @@ Slot dense_layer(Drawing& d, Slot x, int64_t outputs, const Axes& axes) {
 }
 
 Slot grouped_layer(Drawing& d, Slot x, const Axes& axes, bool is_transposed) {
-  int64_t groups = d.random.pick<int64_t>({1, 1, 1, 2, 3, 4, channels_of(d, x)});
+  auto groups = d.random.pick<int64_t>({1, 1, 1, 2, 3, 4, channels_of(d, x)});
   while (channels_of(d, x) % groups != 0) --groups;
   const int64_t outputs = groups * std::max<int64_t>(affordable(d, x, axes, d.any_channels()) / groups, 1);
   return finished(d, convolved(d, x, outputs, axes, groups, is_transposed));

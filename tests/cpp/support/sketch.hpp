@@ -32,7 +32,7 @@ class Sketch {
   Slot add(const std::string& what, const std::vector<Slot>& inputs, const Lowering& lower);
   // The same for a function with one parameter an input.
   template <class Function, class... Slots>
-  Slot call(const std::string& what, Function function, Slots... inputs) {
+  Slot call(const std::string& what, const Function& function, Slots... inputs) {
     return add(what, {inputs...}, spread(function, std::index_sequence_for<Slots...>()));
   }
   Slot sum(Slot a, Slot b);
@@ -53,8 +53,8 @@ class Sketch {
 
  private:
   template <class Function, size_t... Index>
-  static Lowering spread(Function function, std::index_sequence<Index...> /*indices*/) {
-    return [function](std::span<const Value> inputs) { return function(inputs[Index]...); };
+  static Lowering spread(const Function& function, std::index_sequence<Index...> /*indices*/) {
+    return [function = function](std::span<const Value> inputs) { return function(inputs[Index]...); };
   }
   Slot define(const std::string& what, Value value, const ConstantPtr& constant = nullptr);
   Port port_of(Slot slot, const std::string& name) const;

@@ -14,7 +14,7 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 template <class Function, class... Tensors>
-Tensor computed(Function function, const Tensors&... inputs) {
+Tensor computed(const Function& function, const Tensors&... inputs) {
   Sketch sketch;
   // Braces keep the inputs in order.
   const std::tuple slots{sketch.input(inputs)...};
