@@ -55,7 +55,7 @@ SharedBytes map_file(const std::filesystem::path& path) {
   int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) unreadable(errno);
   const std::unique_ptr<int, void (*)(int*)> closer(&descriptor, [](int* open_file) { close(*open_file); });
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor, &status) != 0) unreadable(errno);
   if (S_ISDIR(status.st_mode)) unreadable(EISDIR);
   if (!S_ISREG(status.st_mode)) fail(ErrorKind::io, "cannot read the file: it is not a regular file");

@@ -1,5 +1,5 @@
-// Constants are lazy: planning names the transforms of a weight, and nothing is computed until a kernel wants bytes that
-// it does not have yet. They are interned, so that the next plan finds the same object with its packed forms.
+// Constants are lazy: planning names the transforms of a weight, and nothing is computed until a kernel wants bytes
+// that it does not have yet. They are interned, so that the next plan finds the same object with its packed forms.
 #pragma once
 
 #include <functional>

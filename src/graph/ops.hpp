@@ -14,7 +14,7 @@ namespace tercel {
 
 // A value, or a number that takes the type of the values beside it.
 struct Operand {
-  Operand(Value value) : value(value) {}      // NOLINT(google-explicit-constructor): so that formulas read as such
+  Operand(Value value) : value(value) {}  // NOLINT(google-explicit-constructor): so that formulas read as such
   Operand(double number) : number(number), is_number(true) {}  // NOLINT(google-explicit-constructor)
   Value value;
   double number = 0;
@@ -80,8 +80,8 @@ Value softmax(Value x, int64_t axis);
 
 // weights: [outputs, window..., channels / groups], which also give the window's size; bias: [outputs], or none.
 Value convolve(Value x, Value weights, Value bias, std::span<const WindowAxis> window, int64_t groups = 1);
-// The gradient of `convolve`, with weights and bias shaped as there: input i adds to output i * stride + tap * dilation.
-// `before` and `after` crop that result, or extend it where they are negative.
+// The gradient of `convolve`, with weights and bias shaped as there: input i adds to output i * stride + tap *
+// dilation. `before` and `after` crop that result, or extend it where they are negative.
 Value convolve_transposed(Value x, Value weights, Value bias, std::span<const WindowAxis> window, int64_t groups = 1);
 // With `round_up`, a last window may hang over the padding's end, so long as it starts before the input's.
 Value pool(Value x, Pooling kind, std::span<const WindowAxis> window, bool round_up = false);

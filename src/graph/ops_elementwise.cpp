@@ -81,7 +81,9 @@ Value apply(Op op, Value x) {
 Value apply(Op op, Operand a, Operand b) {
   const DType type = common_type(a, b);
   if (op == Op::power && is_float(type) && !a.is_number) {
-    const auto exponent = b.is_number ? b.number : b.value.rank() <= a.value.rank() ? as_literal(b.value) : std::nullopt;
+    const auto exponent = b.is_number                        ? b.number
+                          : b.value.rank() <= a.value.rank() ? as_literal(b.value)
+                                                             : std::nullopt;
     if (exponent == 2) return a * a;
     if (exponent == 3) return a * a * a;
   }

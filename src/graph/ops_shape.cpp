@@ -35,9 +35,12 @@ Value cropped(Value x, Dims& before, Dims& after) {
   }
   for (int axis = 0; axis < x.rank(); ++axis) {
     const int64_t front = checked_multiply(std::min<int64_t>(before[axis], 0), -1);
-    x = slice(x, axis, front, checked_add(x.size(axis) - front, std::min<int64_t>(after[axis], 0)));
-    before[axis] = std::max<int64_t>(before[axis], 0);
-    after[axis] = std::max<int64_t>(after[axis], 0);
+    const int64_t left = checked_add(x.size(axis) - front, std::min<int64_t>(after[axis], 0));
+    // A crop that passes the far end of x goes on into the padding there.
+    const int64_t overshoot = left < 0 && checked_add(std::max(before[axis], after[axis]), left) >= 0 ? left : 0;
+    x = slice(x, axis, front, left - overshoot);
+    before[axis] = before[axis] > 0 ? before[axis] + overshoot : 0;
+    after[axis] = after[axis] > 0 ? after[axis] + overshoot : 0;
   }
   return x;
 }
@@ -138,7 +141,8 @@ Value pad(Value x, const Dims& before, const Dims& after, Operand fill) {
   Dims back = after;
   x = cropped(x, front, back);
   Dims shape = x.shape();
-  for (int axis = 0; axis < x.rank(); ++axis) shape[axis] = checked_add(shape[axis], checked_add(front[axis], back[axis]));
+  for (int axis = 0; axis < x.rank(); ++axis)
+    shape[axis] = checked_add(shape[axis], checked_add(front[axis], back[axis]));
   if (shape == x.shape()) return x;
   const Value scalar = fill.is_number ? x.builder().scalar(fill.number, x.type()) : reshape(fill.value, {});
   if (scalar.type() != x.type()) invalid_model("cannot pad ", x.type(), " with ", scalar.type());

@@ -55,7 +55,10 @@ Dims output_shape(Value image, const Window& window, int64_t channels, bool roun
   return shape;
 }
 
-Value zeros(Value like, int64_t count) { return broadcast(like.builder().scalar(0, like.type()), {count}); }
+Value zeros(Value like, int64_t count) {
+  const std::vector<std::byte> bytes(checked_multiply(count, size_of(like.type())));
+  return like.builder().constant(like.builder().constants().literal(like.type(), {count}, bytes));
+}
 
 // The window of `axes`, with the size that the weights have.
 Window window_of(Value x, Value weights, Value bias, std::span<const WindowAxis> axes, int64_t groups) {

@@ -101,7 +101,8 @@ struct Resize {
 
 enum class Reduction : uint8_t { sum, mean, product, min, max };
 
-// (x): axes `first` up to, but without, `last` shrink to size 1. Over no elements, the result is the reduction's identity.
+// (x): axes `first` up to, but without, `last` shrink to size 1. Over no elements, the result is the reduction's
+// identity.
 struct Reduce {
   Reduction kind = Reduction::sum;
   int first = 0;

@@ -14,7 +14,12 @@ constexpr NodeId none = -1;
 struct Group {
   NodeId window = none;
   size_t length = 0;
+  bool is_all_float32 = true;
 };
+
+bool is_all_float32(const Node& node) {
+  return std::ranges::all_of(node.expression, [](const Instruction& step) { return step.type == DType::float32; });
+}
 
 // A node joins a group if all its readers are in that group, so nothing is computed twice.
 class Grouping {
@@ -27,6 +32,7 @@ class Grouping {
       const Node& node = graph[id];
       if (last != id && !may_join(node, graph[last], groups_[last])) last = id;
       groups_[last].length += node.expression.size();
+      groups_[last].is_all_float32 &= is_all_float32(node);
       if (last != id && !node.as<Map>()) groups_[last].window = id;
       for (const NodeId input : node.inputs) {
         NodeId& wish = last_member_[input];
@@ -42,13 +48,13 @@ class Grouping {
   static bool may_join(const Node& node, const Node& last, const Group& group) {
     if (node.shape != last.shape) return false;
     if (node.as<Map>()) {
-      // Integer work stays apart from work that can run in vectors, and so does a window's.
+      // Integer work stays apart from work that can run in vectors.
       return group.length + node.expression.size() <= longest_expression &&
-             fits_float32(node.expression) == fits_float32(last.expression);
+             fits_float32(node.expression) == fits_float32(last.expression) &&
+             (group.window == none || is_all_float32(node));
     }
     const bool is_window = node.as<Dot>() || node.as<Depthwise>() || node.as<Pool>() || node.as<Resize>();
-    return is_window && group.window == none && node.type == DType::float32 && last.type == DType::float32 &&
-           fits_float32(last.expression);
+    return is_window && group.window == none && group.is_all_float32;
   }
 
   std::vector<NodeId> last_member_;
@@ -79,8 +85,10 @@ class Fuser {
   int inline_map(const Node& map) {
     std::vector<int> renamed;
     for (Instruction instruction : map.expression) {
-      for (int i = 0; i < operand_count(instruction.op); ++i) instruction.arguments[i] = renamed[instruction.arguments[i]];
-      renamed.push_back(instruction.op == Op::input ? value_of(map.inputs[instruction.arguments[0]]) : append(instruction));
+      for (int i = 0; i < operand_count(instruction.op); ++i)
+        instruction.arguments[i] = renamed[instruction.arguments[i]];
+      renamed.push_back(instruction.op == Op::input ? value_of(map.inputs[instruction.arguments[0]])
+                                                    : append(instruction));
     }
     return renamed.back();
   }

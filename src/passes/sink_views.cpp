@@ -28,7 +28,8 @@ std::optional<Dims> memory_order(const Strided& layout) {
   Dims order = Dims::filled(layout.rank(), 0);
   std::iota(order.begin(), order.end(), 0);
   const auto key = [&](int64_t axis) {
-    return std::pair(layout.shape[axis] == 1 ? std::numeric_limits<int64_t>::min() : -std::abs(layout.strides[axis]), axis);
+    return std::pair(layout.shape[axis] == 1 ? std::numeric_limits<int64_t>::min() : -std::abs(layout.strides[axis]),
+                     axis);
   };
   std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return key(a) < key(b); });
   int64_t* sized = std::find_if(order.begin(), order.end(), [&](int64_t axis) { return layout.shape[axis] > 1; });

@@ -57,7 +57,8 @@ ArenaLayout lay_out_arena(std::span<const Lifetime> blocks) {
   // Largest first is nearly always best. Where it is not, the first block that sticks out gets an earlier turn.
   std::vector<size_t> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](size_t a, size_t b) { return std::pair(sizes[b], a) < std::pair(sizes[a], b); });
+  std::sort(order.begin(), order.end(),
+            [&](size_t a, size_t b) { return std::pair(sizes[b], a) < std::pair(sizes[a], b); });
   ArenaLayout best;
   const int64_t good_enough = peak_live + peak_live / 32;
   for (int attempt = 0; attempt < most_attempts; ++attempt) {

@@ -87,8 +87,8 @@ class Placer {
   bool may_lie_at(NodeId id, const Strided& layout) const {
     const Node& node = graph_[id];
     if (settled_[id] || node.as<Input>() || node.as<Known>()) return false;
-    const bool can_write = node.as<Copy>() || is_free_concat(node, backend_) ||
-                           backend_.accepts(graph_, node, Backend::result, layout);
+    const bool can_write =
+        node.as<Copy>() || is_free_concat(node, backend_) || backend_.accepts(graph_, node, Backend::result, layout);
     return can_write && readers_accept(id, layout);
   }
 

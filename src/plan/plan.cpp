@@ -59,7 +59,8 @@ void Plan::plan_memory() {
     const NodeId block = block_of(step.output);
     if (lifetime_of[block] != unseen) continue;
     const auto dying = std::find_if(step.overwritable.begin(), step.overwritable.end(), [&](NodeId value) {
-      return lifetime_of[block_of(value)] >= 0 && last_step[block_of(value)] == index && may_overwrite(placed_, step, value);
+      return lifetime_of[block_of(value)] >= 0 && last_step[block_of(value)] == index &&
+             may_overwrite(placed_, step, value);
     });
     if (dying == step.overwritable.end()) {
       lifetime_of[block] = static_cast<int>(lifetimes.size());

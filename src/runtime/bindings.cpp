@@ -11,14 +11,16 @@ namespace tercel {
 namespace {
 
 const Port& port_at(const std::vector<Port>& ports, size_t index, const char* kind) {
-  if (index >= ports.size()) invalid_argument("there is no ", kind, " number ", index, ": the model has ", ports.size());
+  if (index >= ports.size())
+    invalid_argument("there is no ", kind, " number ", index, ": the model has ", ports.size());
   return ports[index];
 }
 
 // "float32[?,3,224,224]"
 std::string declared(const Port& port) {
   std::string sizes;
-  for (const int64_t size : port.shape.value_or(Dims{})) sizes += text(sizes.empty() ? "" : ",", size < 0 ? "?" : text(size));
+  for (const int64_t size : port.shape.value_or(Dims{}))
+    sizes += text(sizes.empty() ? "" : ",", size < 0 ? "?" : text(size));
   return port.shape ? text(port.type, '[', sizes, ']') : text(port.type);
 }
 
@@ -31,7 +33,8 @@ Bindings::Binding::Binding(Tensor bound, const Port& port) : tensor(std::move(bo
   bytes = range.end - range.begin;
   layout = element_layout(desc);
   layout.offset -= first_byte / size_of(desc.type);
-  if (layout.rank() == 4 && desc.layout != Layout::plain && port.layout != Layout::plain && desc.layout != port.layout) {
+  if (layout.rank() == 4 && desc.layout != Layout::plain && port.layout != Layout::plain &&
+      desc.layout != port.layout) {
     layout = layout.transposed(desc.layout == Layout::channels_last ? Dims{0, 3, 1, 2} : Dims{0, 2, 3, 1});
   }
   if (layout.is_dense()) layout = Strided::dense(layout.shape);
@@ -102,7 +105,8 @@ std::span<std::byte* const> Bindings::open_outputs(const Plan& plan) {
     has_result_[index] = false;
     if (bound.tensor) {
       if (bound.layout.shape != result.shape) {
-        invalid_argument("output \"", port.name, "\" is ", result.shape, ", but the bound tensor is ", bound.layout.shape);
+        invalid_argument("output \"", port.name, "\" is ", result.shape, ", but the bound tensor is ",
+                         bound.layout.shape);
       }
       output_data_[index] = bound.data("output", port);
       if (bound.layout.is_dense() && !is_shared(index, output_data_[index])) continue;

@@ -84,7 +84,8 @@ const Stage& Executor::run_to_next_stage(const Stage& stage, const Checkpoint& n
 void Executor::run(Bindings& bindings, const StepRunner& run_step) {
   const Stage* stage = &prepare(bindings);
   const std::vector<Slot>& input_slots = plans_.program().input_slots;
-  for (size_t index = 0; index < input_slots.size(); ++index) slot_data_[input_slots[index]] = bindings.input_data(index);
+  for (size_t index = 0; index < input_slots.size(); ++index)
+    slot_data_[input_slots[index]] = bindings.input_data(index);
   while (stage->next) stage = &run_to_next_stage(*stage, *stage->next, run_step);
   execute(*stage->plan, bindings.open_outputs(*stage->plan), run_step);
   bindings.close_outputs();
@@ -94,7 +95,8 @@ MemoryUse Executor::memory_use() const {
   MemoryUse most;
   for (size_t index = 0; index < depth_; ++index) {
     const MemoryUse& use = stages_[index]->plan->memory_use();
-    most = {std::max(most.arena, use.arena), std::max(most.peak_live, use.peak_live), std::max(most.scratch, use.scratch)};
+    most = {std::max(most.arena, use.arena), std::max(most.peak_live, use.peak_live),
+            std::max(most.scratch, use.scratch)};
   }
   return most;
 }

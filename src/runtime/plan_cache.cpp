@@ -21,7 +21,8 @@ std::shared_ptr<const KeyedStage> PlanCache::add(const std::string& key, const B
                                                  const std::function<Checkpoint(ConstantPool&)>& start) {
   const std::scoped_lock planning(planning_);
   if (auto stage = find(key)) return stage;
-  auto stage = std::make_shared<KeyedStage>(KeyedStage{plan_stage(program_, start(constants_), constants_, backend), key});
+  auto stage =
+      std::make_shared<KeyedStage>(KeyedStage{plan_stage(program_, start(constants_), constants_, backend), key});
   const std::scoped_lock listing(listing_);
   stages_.push_front(stage);
   if (stages_.size() > capacity) stages_.pop_back();

@@ -57,7 +57,8 @@ std::vector<StepProfile> Session::profile(int runs) {
     state_->executor.run(state_->bindings, [&](const Plan& plan, const Step& step, const Frame& frame) {
       if (index == profiles.size()) {
         const Node& node = plan.graph()[step.output];
-        profiles.push_back({std::string(node.name), step.description, node.shape, step.work.multiplies, step.work.bytes});
+        profiles.push_back(
+            {std::string(node.name), step.description, node.shape, step.work.multiplies, step.work.bytes});
         times.emplace_back().reserve(runs);
       }
       const auto start = std::chrono::steady_clock::now();

@@ -29,7 +29,8 @@ void Buffer::replace(HostMemory memory, int64_t alignment) {
   if (is_mapped()) invalid_argument("the tensor's storage cannot be replaced while it is mapped");
   if (memory.data == nullptr && bytes_ > 0) invalid_argument("the imported pointer is null");
   if (memory.bytes < static_cast<size_t>(bytes_)) {
-    invalid_argument("the imported memory is too short: it has ", memory.bytes, " bytes, and the tensor needs ", bytes_);
+    invalid_argument("the imported memory is too short: it has ", memory.bytes, " bytes, and the tensor needs ",
+                     bytes_);
   }
   if (reinterpret_cast<uintptr_t>(memory.data) % alignment != 0) {
     invalid_argument("the imported pointer is not aligned to the element size of ", alignment, " bytes");

@@ -43,7 +43,8 @@ int64_t Dims::count() const {
   for (const int64_t size : *this) {
     if (size < 0) invalid_argument("the shape ", *this, " has a negative size");
     empty |= size == 0;
-    if (size > 0 && __builtin_mul_overflow(product, size, &product)) invalid_argument("the shape ", *this, " overflows");
+    if (size > 0 && __builtin_mul_overflow(product, size, &product))
+      invalid_argument("the shape ", *this, " overflows");
   }
   return empty ? 0 : product;
 }

@@ -1,0 +1,27 @@
+tercel_header_library(highway
+  HEADER hwy/contrib/math/fast_math-inl.h  # new in 1.4, so an older installed Highway is passed over
+  CONDA libhwy=1.4.0 GIT https://github.com/google/highway.git TAG 1.4.0)
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
+
+# Compiles the kernels into the namespace tercel::cpu::NAME. They are optimised in every kind of build, so that no
+# inline function is emitted, with these instructions, for the linker to share.
+function(tercel_instruction_set name)
+  add_library(tercel_${name} OBJECT ${kernel_sources})
+  target_include_directories(tercel_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_definitions(tercel_${name} PRIVATE
+    TERCEL_ISA=${name} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0)
+  target_compile_options(tercel_${name} PRIVATE -O2 -fno-exceptions -fno-tree-vectorize -ffp-contract=off ${ARGN})
+  target_link_libraries(tercel_${name} PRIVATE deps::highway)
+  target_sources(tercel PRIVATE $<TARGET_OBJECTS:tercel_${name}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  tercel_instruction_set(sse2 -march=x86-64)
+  tercel_instruction_set(avx2 -march=x86-64-v3)
+  tercel_instruction_set(avx512 -march=x86-64-v4)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  tercel_instruction_set(neon -march=armv8-a)
+else()
+  message(FATAL_ERROR "Tercel runs on x86-64 and AArch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()

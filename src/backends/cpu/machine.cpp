@@ -55,7 +55,8 @@ int default_threads() {
   if (setting != nullptr && *setting != '\0') {
     const std::string_view digits(setting);
     int threads = 0;
-    if (std::from_chars(digits.begin(), digits.end(), threads).ptr != digits.end() || threads < 1 || threads > most_threads) {
+    if (std::from_chars(digits.begin(), digits.end(), threads).ptr != digits.end() || threads < 1 ||
+        threads > most_threads) {
       invalid_argument("TERCEL_THREADS: \"", digits, "\" is not a number from 1 to ", most_threads);
     }
     return threads;

@@ -181,7 +181,8 @@ void evaluate_expression(const Expression& expression, std::span<const Array> in
         std::fill_n(out.real.begin(), count, instruction.value);
         cast(DType::float64, instruction.type, count, out, out);
       } else if (operand_count(instruction.op) == 0) {
-        load(instruction.op == Op::input ? inputs[instruction.arguments[0]] : output, output.shape(), first, count, out);
+        load(instruction.op == Op::input ? inputs[instruction.arguments[0]] : output, output.shape(), first, count,
+             out);
       } else {
         execute(expression, index, count, registers.data());
       }

@@ -146,7 +146,8 @@ void compute(const Reduce& reduce, Inputs in, const Array& out) {
       for (int64_t i = 0; i < lines.length; ++i) {
         const T x = in[0].origin<T>()[lines.position(line, i)];
         total = reduce.kind == Reduction::product ? total * static_cast<Wide>(x) : total + static_cast<Wide>(x);
-        if (std::isnan(static_cast<double>(x)) || (reduce.kind == Reduction::min ? x < extreme : x > extreme)) extreme = x;
+        if (std::isnan(static_cast<double>(x)) || (reduce.kind == Reduction::min ? x < extreme : x > extreme))
+          extreme = x;
       }
       if (reduce.kind == Reduction::mean) total /= static_cast<Wide>(lines.length);
       out.origin<T>()[line] = reduce.kind >= Reduction::min ? extreme : static_cast<T>(total);

@@ -1,0 +1,253 @@
+#include "backends/cpu/chain.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "backends/cpu/thread_pool.hpp"
+#include "base/arithmetic.hpp"
+
+namespace tercel::cpu {
+namespace {
+
+// One call of a layer. Before it, the layer's band buffer is moved on to begin at row `first_kept`.
+struct Action {
+  size_t layer = 0;
+  int64_t first_kept = 0;
+  Range rows;
+  Range channels;
+};
+
+using Task = std::vector<Action>;
+
+// A layer's input or output: in the frame, or else in the band buffer of layer `band`.
+struct Operand {
+  int band = -1;
+  NodeId block = 0;
+  int64_t offset = 0;
+  int64_t image_stride = 0;
+  Image strides{};
+};
+
+Operand operand_in_frame(const Place& place) {
+  const Strided& layout = place.layout;
+  const auto stride = [&](int axis) { return layout.rank() >= 4 && layout.shape[axis] > 1 ? layout.strides[axis] : 0; };
+  return {-1, place.block, layout.offset, stride(0), {nullptr, stride(1), stride(2), stride(3)}};
+}
+
+struct Link {
+  std::unique_ptr<Layer> layer;
+  std::vector<Operand> inputs;
+  Operand output;
+  // Of its band buffer, in a thread's scratch memory.
+  int64_t band_offset = 0;
+  int64_t band_row_floats = 0;
+};
+
+class ChainKernel final : public Kernel {
+ public:
+  ChainKernel(const Context& context, Layers layers, std::vector<Task> tasks, int threads)
+      : tasks_(std::move(tasks)), threads_(threads), images_(context.node(layers.back()->id()).shape[0]) {
+    for (const auto& layer : layers)
+      thread_floats_ = std::max(thread_floats_, round_up(layer->traits().scratch_floats, 16));
+    for (size_t index = 0; index < layers.size(); ++index) {
+      const Node& node = context.node(layers[index]->id());
+      Link& link = links_.emplace_back();
+      for (const NodeId input : node.inputs) {
+        const int band = producer_in(layers, input);
+        link.inputs.push_back(band >= 0 ? links_[band].output : operand_in_frame(context.placed.places[input]));
+      }
+      link.output = operand_in_frame(context.placed.places[layers[index]->id()]);
+      if (index + 1 < layers.size()) give_band(context, node, index);
+    }
+    for (size_t index = 0; index < layers.size(); ++index) links_[index].layer = std::move(layers[index]);
+  }
+
+  int64_t scratch_bytes() const { return threads_ * thread_floats_ * int64_t{sizeof(float)}; }
+
+  void run(const Frame& frame) const override {
+    const int64_t count = std::ssize(tasks_);
+    parallel_for(threads_, images_ * count, [&](int64_t task, int thread) {
+      run_task(frame, tasks_[task % count], task / count,
+               reinterpret_cast<float*>(frame.scratch) + thread * thread_floats_);
+    });
+  }
+
+ private:
+  void give_band(const Context& context, const Node& node, size_t index) {
+    Link& link = links_[index];
+    const int64_t pixel = band_pixel_stride(context, node);
+    link.band_row_floats = node.shape[2] * pixel;
+    link.band_offset = thread_floats_;
+    link.output = operand_in_frame({0, {node.shape, {0, link.band_row_floats, pixel, 1}}});
+    link.output.band = static_cast<int>(index);
+    int64_t height = 0;
+    for (const Task& task : tasks_) {
+      for (const Action& action : task) {
+        if (action.layer == index) height = std::max(height, action.rows.end - action.first_kept);
+      }
+    }
+    thread_floats_ += round_up(height * link.band_row_floats, 16);
+  }
+
+  void run_task(const Frame& frame, const Task& task, int64_t image, float* scratch) const {
+    std::array<int64_t, longest_chain> first_row{};
+    const auto locate = [&](const Operand& operand) {
+      Image found = operand.strides;
+      if (operand.band >= 0) {
+        const Link& owner = links_[operand.band];
+        found.data = scratch + owner.band_offset - first_row[operand.band] * owner.band_row_floats;
+      } else {
+        found.data =
+            reinterpret_cast<float*>(frame.blocks[operand.block]) + operand.offset + image * operand.image_stride;
+      }
+      return found;
+    };
+    Operands operands;
+    for (const Action& action : task) {
+      const Link& link = links_[action.layer];
+      const int64_t dropped = action.first_kept - std::exchange(first_row[action.layer], action.first_kept);
+      if (dropped > 0 && action.rows.begin > action.first_kept) {
+        float* band = scratch + link.band_offset;
+        std::memmove(band, band + dropped * link.band_row_floats,
+                     (action.rows.begin - action.first_kept) * link.band_row_floats * sizeof(float));
+      }
+      std::transform(link.inputs.begin(), link.inputs.end(), operands.inputs.begin(), locate);
+      operands.output = locate(link.output);
+      link.layer->run(operands, action.rows, action.channels, scratch);
+    }
+  }
+
+  std::vector<Link> links_;
+  std::vector<Task> tasks_;
+  int threads_;
+  int64_t images_;
+  int64_t thread_floats_ = 0;
+};
+
+Task banded_task(const Context& context, Layers layers, Range rows, int64_t band_rows) {
+  Task task;
+  std::array<int64_t, longest_chain> done{};
+  const int64_t granule = layers.back()->traits().row_granule;
+  const int64_t bands = ceil_div(rows.size(), round_up(band_rows, granule));
+  for (int64_t band = 0; band < bands; ++band) {
+    const RowRanges needed = rows_needed(context, layers, part_of(rows, band, bands, granule), done);
+    for (size_t index = 0; index < layers.size(); ++index) {
+      const Range fresh{std::max(done[index], needed[index].begin), needed[index].end};
+      if (fresh.size() <= 0) continue;
+      task.push_back({index, needed[index].begin, fresh, {0, layers[index]->traits().channel_starts.back()}});
+      done[index] = fresh.end;
+    }
+  }
+  return task;
+}
+
+// A lone layer is shared out by rows, unless each thread would then read more weights than it saves in pixels.
+std::vector<Task> lone_tasks(const Context& context, const Layer& layer, int64_t wanted) {
+  const Node& node = context.node(layer.id());
+  const Layer::Traits& traits = layer.traits();
+  const int64_t row_parts = ceil_div(node.shape[1], traits.row_granule);
+  const int64_t channel_parts = std::ssize(traits.channel_starts) - 1;
+  const int64_t threads = std::min<int64_t>(wanted, context.threads);
+  const bool is_heavy =
+      traits.weight_bytes > context.node(node.inputs[0]).bytes() / node.shape[0] + node.bytes() / node.shape[0];
+  const auto balance = [&](int64_t parts) {
+    return static_cast<double>(parts) / static_cast<double>(round_up(parts, threads));
+  };
+  const bool by_channels = balance(channel_parts) * (is_heavy ? 1.25 : 0.8) > balance(row_parts);
+  // More tasks than threads would repeat the work on the input, or the streaming of large weights.
+  const bool repeats = by_channels ? traits.scratch_floats > 0 : traits.weight_bytes > context.cache_bytes / 4;
+  const int64_t count = std::min(repeats ? threads : wanted, by_channels ? channel_parts : row_parts);
+  std::vector<Task> tasks;
+  for (int64_t index = 0; index < count; ++index) {
+    const Range starts = by_channels ? part_of({0, channel_parts}, index, count) : Range{0, channel_parts};
+    const Range rows =
+        by_channels ? Range{0, node.shape[1]} : part_of({0, node.shape[1]}, index, count, traits.row_granule);
+    tasks.push_back({{0, rows.begin, rows, {traits.channel_starts[starts.begin], traits.channel_starts[starts.end]}}});
+  }
+  return tasks;
+}
+
+// All but the kernel.
+Step describe(const Context& context, Layers layers) {
+  Step step{.output = layers.back()->id()};
+  const Node& last = context.node(step.output);
+  step.work.bytes = last.bytes();
+  for (const auto& layer : layers) {
+    const Node& node = context.node(layer->id());
+    step.description += (step.description.empty() ? "" : " > ") + layer->traits().description;
+    step.work.multiplies += node.shape[0] * layer->traits().multiplies;
+    for (int operand = 0; operand < std::ssize(node.inputs); ++operand) {
+      const NodeId input = node.inputs[operand];
+      if (producer_in(layers, input) >= 0) continue;
+      if (std::ranges::count(step.reads, input) == 0) step.work.bytes += context.node(input).bytes();
+      if (operand == 1 && layer->traits().holds_weights) continue;
+      step.reads.push_back(input);
+      if (&node == &last && layer->epilogue().only_adds(operand)) step.overwritable.push_back(input);
+    }
+  }
+  return step;
+}
+
+}  // namespace
+
+int producer_in(Layers layers, NodeId value) {
+  const auto found = std::ranges::find(layers, value, &Layer::id);
+  return found == layers.end() ? -1 : static_cast<int>(found - layers.begin());
+}
+
+RowRanges rows_needed(const Context& context, Layers layers, Range rows,
+                      const std::array<int64_t, longest_chain>& done) {
+  RowRanges needed;
+  needed.fill({std::numeric_limits<int64_t>::max(), 0});
+  needed[layers.size() - 1] = rows;
+  for (size_t index = layers.size(); index-- > 0;) {
+    const Layer& layer = *layers[index];
+    const Node& node = context.node(layer.id());
+    const int64_t next = std::max(done[index], needed[index].begin);
+    const bool has_fresh = needed[index].end > next;
+    if (has_fresh && index + 1 < layers.size()) {
+      needed[index].end =
+          std::min(node.shape[1], next + round_up(needed[index].end - next, layer.traits().row_granule));
+    }
+    for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
+      const int producer = producer_in(layers.first(index), node.inputs[operand]);
+      if (producer < 0) continue;
+      const auto read = [&](int64_t row) { return operand == 0 ? layer.input_rows(row) : Range{row, row + 1}; };
+      needed[producer].begin = std::min(needed[producer].begin, read(std::min(next, node.shape[1] - 1)).begin);
+      if (has_fresh) needed[producer].end = std::max(needed[producer].end, read(needed[index].end - 1).end);
+    }
+  }
+  return needed;
+}
+
+int64_t band_pixel_stride(const Context& context, const Node& node) {
+  const int64_t channels = node.shape[3];
+  return channels > context.kernels.lanes ? round_up(channels, context.kernels.lanes) : channels;
+}
+
+Step make_chain_step(const Context& context, Layers layers, int64_t band_rows) {
+  Step step = describe(context, layers);
+  const Dims& shape = context.node(step.output).shape;
+  double cycles = 0;
+  for (const auto& layer : layers) cycles += layer->traits().cycles * static_cast<double>(shape[0]);
+  const int64_t total = context.task_count(cycles, std::numeric_limits<int64_t>::max());
+  const int threads = static_cast<int>(std::min<int64_t>(total, context.threads));
+  std::vector<Task> tasks;
+  if (layers.size() == 1) {
+    tasks = lone_tasks(context, *layers[0], ceil_div(total, shape[0]));
+  } else {
+    const int64_t granule = layers.back()->traits().row_granule;
+    const int64_t count = std::min(ceil_div(threads, shape[0]), ceil_div(shape[1], granule));
+    for (int64_t index = 0; index < count; ++index) {
+      tasks.push_back(banded_task(context, layers, part_of({0, shape[1]}, index, count, granule), band_rows));
+    }
+  }
+  auto kernel = std::make_unique<ChainKernel>(context, layers, std::move(tasks), threads);
+  step.scratch_bytes = kernel->scratch_bytes();
+  step.kernel = std::move(kernel);
+  return step;
+}
+
+}  // namespace tercel::cpu

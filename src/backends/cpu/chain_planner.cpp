@@ -1,0 +1,126 @@
+// The cache model that decides where chains begin and end.
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+
+#include "backends/cpu/chain.hpp"
+#include "base/arithmetic.hpp"
+
+namespace tercel::cpu {
+namespace {
+
+double knob(const char* name, double value) {
+  const char* s = std::getenv(name);
+  return s ? std::atof(s) : value;
+}
+
+constexpr double impossible = std::numeric_limits<double>::infinity();
+// To set a layer going on one more band.
+constexpr double call_cycles = 400;
+constexpr double near_bytes_per_cycle = 24;
+
+struct Estimate {
+  double cycles = impossible;
+  int64_t band_rows = 0;
+};
+
+// Whether every value but the last is read only by these layers, as an image and row for row.
+bool is_closed(const Context& context, Layers layers) {
+  std::array<int, longest_chain> reads{};
+  for (const auto& layer : layers) {
+    const Node& node = context.node(layer->id());
+    for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
+      const int producer = producer_in(layers, node.inputs[operand]);
+      if (producer < 0) continue;
+      const Dims& shape = context.node(node.inputs[operand]).shape;
+      if (operand > 0 && (operand < node.own_inputs() || shape.slice(0, 2) != node.shape.slice(0, 2))) return false;
+      ++reads[producer];
+    }
+  }
+  for (size_t index = 0; index + 1 < layers.size(); ++index) {
+    if (reads[index] != context.placed.uses[layers[index]->id()]) return false;
+  }
+  return true;
+}
+
+// To write a value to the arena and read it back, for one thread's share of one image.
+double spill_cycles(const Context& context, const Node& node) {
+  const double bytes = static_cast<double>(node.bytes()) / context.threads;
+  const double missing = std::min(1.0, knob("K_MISS", 2) * bytes / static_cast<double>(context.cache_bytes));
+  return knob("K_SPILL", 1) * bytes / static_cast<double>(node.shape[0]) * missing / far_bytes_per_cycle +
+         (context.threads > 1 ? barrier_cycles : 0);
+}
+
+Range middle_rows(int64_t height, int64_t count) { return {(height - count) / 2, (height - count) / 2 + count}; }
+
+// For the slowest thread's share of one image.
+Estimate estimate(const Context& context, Layers layers) {
+  const Node& last = context.node(layers.back()->id());
+  const int64_t height = last.shape[1];
+  const double spill = spill_cycles(context, last);
+  if (layers.size() == 1) return {layers[0]->traits().cycles / context.threads + spill, height};
+  if (!is_closed(context, layers)) return {};
+
+  const int64_t granule = layers.back()->traits().row_granule;
+  const int64_t parts = ceil_div(context.threads, last.shape[0]);
+  const int64_t own_rows = std::min(height, round_up(ceil_div(height, parts), granule));
+  // Between two threads there is one seam, at which each computes rows that the other does too.
+  const RowRanges share = rows_needed(context, layers, parts == 2 ? Range{0, own_rows} : middle_rows(height, own_rows));
+  double work = 0;
+  int64_t resident = 0;
+  int64_t scratch = 0;
+  for (size_t index = 0; index < layers.size(); ++index) {
+    const Layer::Traits& traits = layers[index]->traits();
+    work += traits.cycles * static_cast<double>(std::max<int64_t>(share[index].size(), 0) * parts) /
+            static_cast<double>(context.node(layers[index]->id()).shape[1] * context.threads);
+    resident += traits.weight_bytes;
+    scratch = std::max(scratch, traits.scratch_floats * int64_t{sizeof(float)});
+  }
+
+  for (int64_t bands = 1;; bands += ceil_div(bands, 2)) {
+    const int64_t band_rows = std::min(height, round_up(ceil_div(own_rows, bands), granule));
+    const RowRanges band = rows_needed(context, layers, middle_rows(height, band_rows));
+    // The chain's own input and output pass through the cache too.
+    int64_t bytes = (bands > 1 ? resident : 0) + scratch;
+    bytes += (last.bytes() + context.node(context.node(layers[0]->id()).inputs[0]).bytes()) / last.shape[0] / height *
+             band_rows;
+    double moved = 0;
+    for (size_t index = 0; index + 1 < layers.size(); ++index) {
+      const Node& node = context.node(layers[index]->id());
+      const int64_t row_bytes = node.shape[2] * band_pixel_stride(context, node) * int64_t{sizeof(float)};
+      const int64_t rows = std::max<int64_t>(band[index].size(), 0);
+      bytes += rows * row_bytes;
+      moved += static_cast<double>(std::max<int64_t>(rows - band_rows * node.shape[1] / height, 0) * row_bytes);
+    }
+    if (bytes <= static_cast<int64_t>(context.cache_bytes * knob("K_FIT", 0.6))) {
+      const double each = call_cycles * static_cast<double>(layers.size()) + moved / near_bytes_per_cycle;
+      return {work + static_cast<double>(bands - 1) * each + spill, band_rows};
+    }
+    if (band_rows <= granule) return {};
+  }
+}
+
+}  // namespace
+
+void append_chain_steps(const Context& context, Layers layers, std::vector<Step>& steps) {
+  // For each layer, the best way to run it and all that follow.
+  struct Choice {
+    double cycles = impossible;
+    size_t length = 0;
+    int64_t band_rows = 0;
+  };
+  std::vector<Choice> best(layers.size() + 1);
+  best.back().cycles = 0;
+  for (size_t first = layers.size(); first-- > 0;) {
+    for (size_t length = 1; length <= std::min<size_t>(knob("K_LEN", longest_chain), layers.size() - first); ++length) {
+      const Estimate chain = estimate(context, layers.subspan(first, length));
+      const double cycles = chain.cycles + best[first + length].cycles;
+      if (cycles < best[first].cycles) best[first] = {cycles, length, chain.band_rows};
+    }
+  }
+  for (size_t first = 0; first < layers.size(); first += best[first].length) {
+    steps.push_back(make_chain_step(context, layers.subspan(first, best[first].length), best[first].band_rows));
+  }
+}
+
+}  // namespace tercel::cpu

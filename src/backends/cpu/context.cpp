@@ -1,0 +1,39 @@
+#include "backends/cpu/context.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/arithmetic.hpp"
+
+namespace tercel::cpu {
+
+Range part_of(Range range, int64_t index, int64_t count, int64_t granule) {
+  const int64_t units = ceil_div(range.size(), granule);
+  const auto boundary = [&](int64_t i) { return std::min(range.end, range.begin + units * i / count * granule); };
+  return {boundary(index), boundary(index + 1)};
+}
+
+std::shared_ptr<std::byte> WeightPages::allocate(int64_t bytes) {
+  bytes = round_up(bytes, cache_line);
+  if (bytes > left_ || !next_) {
+    left_ = std::max(bytes, expected_bytes_);  // pages that stay untouched cost nothing
+    next_ = allocate_pages(left_);
+  }
+  std::shared_ptr<std::byte> block = next_;
+  next_ = {block, block.get() + bytes};
+  left_ -= bytes;
+  std::memset(block.get(), 0, bytes);
+  return block;
+}
+
+int64_t Context::task_count(double cycles, int64_t parts) const {
+  // A few tasks a thread let a fast thread help a slow one, where they are long enough to be worth taking.
+  constexpr double spare_task_cycles = 60000;
+  constexpr double most_tasks_a_thread = 4;
+  const int64_t useful = std::min({int64_t{threads}, parts, static_cast<int64_t>(cycles / (2 * barrier_cycles))});
+  if (useful <= 1) return 1;
+  const auto each = static_cast<int64_t>(std::clamp(cycles / spare_task_cycles / threads, 1.0, most_tasks_a_thread));
+  return useful * std::min(each, parts / useful);
+}
+
+}  // namespace tercel::cpu

@@ -1,0 +1,61 @@
+#include "backends/cpu/floor.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
+#include <limits>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "base/memory.hpp"
+
+namespace tercel::cpu {
+namespace {
+
+template <class Work>
+double best_seconds(const Work& work) {
+  double best = std::numeric_limits<double>::infinity();
+  for (int attempt = 0; attempt < 12; ++attempt) {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    best = std::min(best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  return best;
+}
+
+double seconds_per_multiply(const Kernels& kernels) {
+  constexpr int64_t count = 50'000'000;
+  return best_seconds([&] { kernels.multiply_at_peak(count); }) / count;
+}
+
+double seconds_per_byte(const Kernels& kernels, int64_t bytes) {
+  const auto memory = allocate_pages(bytes);
+  std::fill_n(memory.get(), bytes, std::byte{});
+  const int64_t passes = std::max<int64_t>(1, (int64_t{8} << 20) / bytes);
+  return best_seconds([&] {
+           for (int64_t pass = 0; pass < passes; ++pass) {
+             kernels.read_at_peak(reinterpret_cast<const float*>(memory.get()), bytes / int64_t{sizeof(float)});
+           }
+         }) /
+         static_cast<double>(passes * bytes);
+}
+
+}  // namespace
+
+double floor_seconds(const Kernels& kernels, int threads, const Work& work) {
+  static std::mutex mutex;
+  static std::map<std::pair<const Kernels*, int64_t>, double> measured;  // by bytes read, or 0 for the multiplies
+  const std::scoped_lock lock(mutex);
+  const auto rate = [&](int64_t bytes) {
+    const auto [entry, is_new] = measured.try_emplace({&kernels, bytes});
+    if (is_new) entry->second = bytes == 0 ? seconds_per_multiply(kernels) : seconds_per_byte(kernels, bytes);
+    return entry->second;
+  };
+  const uint64_t size_class = std::bit_floor(std::clamp<uint64_t>(work.bytes / threads, 1U << 15U, 1U << 27U));
+  return std::max(static_cast<double>(work.multiplies) * rate(0),
+                  static_cast<double>(work.bytes) * rate(static_cast<int64_t>(size_class))) /
+         threads;
+}
+
+}  // namespace tercel::cpu

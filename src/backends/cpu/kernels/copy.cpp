@@ -1,0 +1,75 @@
+#include "backends/cpu/kernels/entries.hpp"
+#include "backends/cpu/kernels/simd.hpp"
+
+namespace tercel::cpu::TERCEL_ISA {
+namespace {
+
+void copy_scalars(Matrix from, Matrix to, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row, from.data += from.row_stride, to.data += to.row_stride) {
+    for (int64_t column = 0; column < columns; ++column) {
+      __builtin_memcpy(to.data + column * to.column_stride, from.data + column * from.column_stride, sizeof(float));
+    }
+  }
+}
+
+Matrix from_corner(const Matrix& matrix, int64_t row, int64_t column) {
+  return {matrix.data + row * matrix.row_stride + column * matrix.column_stride, matrix.row_stride,
+          matrix.column_stride};
+}
+
+Matrix flipped(const Matrix& matrix) { return {matrix.data, matrix.column_stride, matrix.row_stride}; }
+
+HWY_INLINE void transpose_4x4(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
+  const hn::Full128<float> four;
+  hn::Vec128<float> lines[4];
+  TERCEL_UNROLL
+  for (int i = 0; i < 4; ++i) lines[i] = hn::LoadU(four, from + i * from_stride);
+  const hn::Vec128<float> even[]{hn::InterleaveLower(four, lines[0], lines[2]),
+                                 hn::InterleaveUpper(four, lines[0], lines[2])};
+  const hn::Vec128<float> odd[]{hn::InterleaveLower(four, lines[1], lines[3]),
+                                hn::InterleaveUpper(four, lines[1], lines[3])};
+  TERCEL_UNROLL
+  for (int64_t i = 0; i < 2; ++i) {
+    hn::StoreU(hn::InterleaveLower(four, even[i], odd[i]), four, to + 2 * i * to_stride);
+    hn::StoreU(hn::InterleaveUpper(four, even[i], odd[i]), four, to + (2 * i + 1) * to_stride);
+  }
+}
+
+// The source is dense down its columns, and the target along its rows.
+void transpose(Matrix from, Matrix to, int64_t rows, int64_t columns) {
+  constexpr int64_t block = 64;  // columns, whose cache lines serve four passes
+  const int64_t whole_rows = rows / 4 * 4;
+  const int64_t whole_columns = columns / 4 * 4;
+  for (int64_t first = 0; first < whole_columns; first += block) {
+    for (int64_t row = 0; row < whole_rows; row += 4) {
+      for (int64_t column = first; column < least(first + block, whole_columns); column += 4) {
+        transpose_4x4(from.data + row + column * from.column_stride, from.column_stride,
+                      to.data + row * to.row_stride + column, to.row_stride);
+      }
+    }
+  }
+  copy_scalars(from_corner(from, whole_rows, 0), from_corner(to, whole_rows, 0), rows - whole_rows, columns);
+  copy_scalars(flipped(from_corner(from, 0, whole_columns)), flipped(from_corner(to, 0, whole_columns)),
+               columns - whole_columns, whole_rows);
+}
+
+template <bool Repeat>
+void copy_rows(Matrix from, Matrix to, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row, from.data += from.row_stride, to.data += to.row_stride) {
+    for_each_vector(columns, [&](int64_t column, const auto& used) TERCEL_INLINE_LAMBDA {
+      used.store(Repeat ? splat(*from.data) : used.load(from.data + column), to.data + column);
+    });
+  }
+}
+
+}  // namespace
+
+void copy(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
+  if (to.column_stride == 1 && from.column_stride == 1) return copy_rows<false>(from, to, rows, columns);
+  if (to.column_stride == 1 && from.column_stride == 0) return copy_rows<true>(from, to, rows, columns);
+  if (to.column_stride == 1 && from.row_stride == 1) return transpose(from, to, rows, columns);
+  if (columns < 4) return copy_scalars(flipped(from), flipped(to), columns, rows);
+  copy_scalars(from, to, rows, columns);
+}
+
+}  // namespace tercel::cpu::TERCEL_ISA

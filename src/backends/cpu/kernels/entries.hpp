@@ -1,0 +1,22 @@
+// The members of Kernels, which states their contracts.
+#pragma once
+
+#include "backends/cpu/kernels/kernels.hpp"
+
+namespace tercel::cpu::TERCEL_ISA {
+
+void dot(const DotArgs& args);
+void depthwise(const WindowArgs& args, const float* weights, int64_t tap_stride);
+void pool(const WindowArgs& args, const Averaging* averaging);
+void winograd_input(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left, const float* zeros);
+void winograd_output(const WinogradTiles& tiles, int64_t rows, int64_t columns, const RowSink& sink);
+void resample(const float* input, int64_t pixel_stride, const int32_t* first, const float* weights, int64_t taps,
+              int64_t pixels, int64_t channels, const Sink& sink);
+void blend(const float* const* rows, const float* weights, int64_t taps, int64_t pixels, int64_t channels,
+           const Sink& sink);
+void map(const MapArgs& args);
+void copy(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
+void reduce(Fold fold, const float* input, int64_t length, int64_t inner, int64_t stride, float scale, float* output);
+void softmax(const float* input, int64_t length, int64_t inner, int64_t stride, float* output);
+
+}  // namespace tercel::cpu::TERCEL_ISA

@@ -1,0 +1,116 @@
+#include "backends/cpu/kernels/entries.hpp"
+#include "backends/cpu/kernels/math.hpp"
+
+namespace tercel::cpu::TERCEL_ISA {
+namespace {
+
+template <Fold Kind>
+HWY_INLINE Vec identity() {
+  return splat(Kind == Fold::sum       ? 0
+               : Kind == Fold::product ? 1
+               : Kind == Fold::min     ? __builtin_inff()
+                                       : -__builtin_inff());
+}
+
+template <Fold Kind>
+HWY_INLINE Vec combine(Vec a, Vec b) {
+  return Kind == Fold::sum ? a + b : Kind == Fold::product ? a * b : Kind == Fold::min ? minimum(a, b) : maximum(a, b);
+}
+
+// Folds `term(i)` for `first` <= i < `last`, by halves, so that the rounding error of a sum hardly grows with its
+// length.
+template <Fold Kind, class Term>
+Vec fold_terms(int64_t first, int64_t last, const Term& term) {
+  if (last - first > 256) {
+    const int64_t middle = first + (last - first) / 2;
+    const Vec low = fold_terms<Kind>(first, middle, term);
+    return combine<Kind>(low, fold_terms<Kind>(middle, last, term));
+  }
+  Vec partial[4]{identity<Kind>(), identity<Kind>(), identity<Kind>(), identity<Kind>()};
+  for (; first + 4 <= last; first += 4) {
+    TERCEL_UNROLL
+    for (int i = 0; i < 4; ++i) partial[i] = combine<Kind>(partial[i], term(first + i));
+  }
+  for (; first < last; ++first) partial[0] = combine<Kind>(partial[0], term(first));
+  return combine<Kind>(combine<Kind>(partial[0], partial[1]), combine<Kind>(partial[2], partial[3]));
+}
+
+// Folds `term(first element, lanes)` over a line of `length`, into every lane.
+template <Fold Kind, class Term>
+HWY_INLINE Vec fold_line(int64_t length, const Term& term) {
+  const int64_t rest = length % lanes;
+  Vec x = fold_terms<Kind>(0, length / lanes, [&](int64_t i) TERCEL_INLINE_LAMBDA { return term(i * lanes, Whole()); });
+  if (rest > 0) x = hn::IfThenElse(hn::FirstN(floats, rest), combine<Kind>(x, term(length - rest, Part(rest))), x);
+  const hn::RebindToSigned<decltype(floats)> integers;
+  TERCEL_UNROLL
+  for (int distance = 1; distance < lanes; distance *= 2) {
+    const auto partners = hn::IndicesFromVec(floats, hn::Xor(hn::Iota(integers, 0), hn::Set(integers, distance)));
+    x = combine<Kind>(x, hn::TableLookupLanes(x, partners));
+  }
+  return x;
+}
+
+template <Fold Kind>
+void reduce_as(const float* input, int64_t length, int64_t inner, int64_t stride, float scale, float* output) {
+  if (stride == 1) {
+    for (int64_t line = 0; line < inner; ++line, input += length) {
+      const auto term = [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA { return used.load(input + at); };
+      output[line] = hn::GetLane(fold_line<Kind>(length, term)) * scale;
+    }
+    return;
+  }
+  // A slab of rows at a time, so that the input is read once and nearly in order.
+  const int64_t slab = most(32, length / 256);
+  for (int64_t first = 0; first < length; first += slab) {
+    const int64_t last = least(first + slab, length);
+    for_each_vector(inner, [&](int64_t column, const auto& used) TERCEL_INLINE_LAMBDA {
+      Vec x = fold_terms<Kind>(first, last,
+                               [&](int64_t i) TERCEL_INLINE_LAMBDA { return used.load(input + i * stride + column); });
+      if (first > 0) x = combine<Kind>(x, used.load(output + column));
+      used.store(last == length ? x * splat(scale) : x, output + column);
+    });
+  }
+}
+
+// `fold(kind, term)` folds, and `visit(work)` calls, over the `(offset, lanes)` of one line or one vector of lines.
+template <class FoldOver, class Visit>
+HWY_INLINE void normalise(const float* input, float* output, const FoldOver& fold, const Visit& visit) {
+  const Vec largest = fold.template operator()<Fold::max>([&](int64_t at, const auto& used)
+                                                              TERCEL_INLINE_LAMBDA { return used.load(input + at); });
+  const Vec sum = fold.template operator()<Fold::sum>([&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
+    const Vec power = exp2_plus(at_least(used.load(input + at) - largest, splat(-88)), log2_e, 0);
+    used.store(power, output + at);
+    return power;
+  });
+  const Vec factor = splat(1) / sum;
+  visit([&](int64_t at, const auto& used)
+            TERCEL_INLINE_LAMBDA { used.store(used.load(output + at) * factor, output + at); });
+}
+
+}  // namespace
+
+void reduce(Fold fold, const float* input, int64_t length, int64_t inner, int64_t stride, float scale, float* output) {
+  constexpr decltype(&reduce_as<Fold::sum>) by_fold[]{reduce_as<Fold::sum>, reduce_as<Fold::product>,
+                                                      reduce_as<Fold::min>, reduce_as<Fold::max>};
+  by_fold[static_cast<int>(fold)](input, length, inner, stride, scale, output);
+}
+
+void softmax(const float* input, int64_t length, int64_t inner, int64_t stride, float* output) {
+  if (stride == 1) {
+    const auto fold = [&]<Fold Kind>(const auto& term) TERCEL_INLINE_LAMBDA { return fold_line<Kind>(length, term); };
+    const auto visit = [&](const auto& work) TERCEL_INLINE_LAMBDA { for_each_vector(length, work); };
+    for (int64_t line = 0; line < inner; ++line) normalise(input + line * length, output + line * length, fold, visit);
+    return;
+  }
+  for_each_vector(inner, [&](int64_t column, const auto& used) TERCEL_INLINE_LAMBDA {
+    const auto fold = [&]<Fold Kind>(const auto& term) TERCEL_INLINE_LAMBDA {
+      return fold_terms<Kind>(0, length, [&](int64_t i) TERCEL_INLINE_LAMBDA { return term(i * stride, used); });
+    };
+    const auto visit = [&](const auto& work) TERCEL_INLINE_LAMBDA {
+      for (int64_t i = 0; i < length; ++i) work(i * stride, used);
+    };
+    normalise(input + column, output + column, fold, visit);
+  });
+}
+
+}  // namespace tercel::cpu::TERCEL_ISA

@@ -1,0 +1,102 @@
+// Vectors of floats for the instruction set that TERCEL_ISA names. Everything in this folder lies in that set's own
+// namespace and uses no inline code from outside it but Highway's, or the linker could mix instruction sets.
+#pragma once
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+
+#include "backends/cpu/kernels/kernels.hpp"
+
+// Loops over registers must be unrolled whatever the compiler thinks of their size.
+#define TERCEL_UNROLL _Pragma("GCC unroll 64")
+#define TERCEL_INLINE_LAMBDA __attribute__((always_inline))
+
+namespace tercel::cpu::TERCEL_ISA {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+inline constexpr hn::ScalableTag<float> floats;
+using Vec = hn::Vec<decltype(floats)>;
+inline constexpr int64_t lanes = hn::MaxLanes(floats);
+inline constexpr int registers = HWY_ARCH_ARM_A64 || lanes == 16 ? 32 : 16;
+inline constexpr int panel_vectors = registers == 32 ? 4 : 2;
+
+HWY_INLINE constexpr int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+HWY_INLINE constexpr int64_t most(int64_t a, int64_t b) { return a < b ? b : a; }
+
+HWY_INLINE Vec splat(float x) { return hn::Set(floats, x); }
+HWY_INLINE Vec zero() { return hn::Zero(floats); }
+
+// A NaN in `x` comes through these two, as it must through an activation.
+#if HWY_ARCH_ARM_A64
+HWY_INLINE Vec at_least(Vec x, Vec bound) { return Vec(vmaxq_f32(x.raw, bound.raw)); }
+HWY_INLINE Vec at_most(Vec x, Vec bound) { return Vec(vminq_f32(x.raw, bound.raw)); }
+#else
+HWY_INLINE Vec at_least(Vec x, Vec bound) { return hn::Max(bound, x); }
+HWY_INLINE Vec at_most(Vec x, Vec bound) { return hn::Min(bound, x); }
+#endif
+HWY_INLINE Vec clamp(Vec x, Vec low, Vec high) { return at_most(at_least(x, low), high); }
+// NaN if either is.
+HWY_INLINE Vec maximum(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b)); }
+HWY_INLINE Vec minimum(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(b), b, at_most(a, b)); }
+HWY_INLINE Vec prelu(Vec x, Vec slope) { return hn::MaskedMulOr(x, hn::Lt(x, zero()), x, slope); }
+HWY_INLINE Vec gate(Vec x, Vec scale, Vec shift, Vec low, Vec high) {
+  return x * clamp(hn::MulAdd(x, scale, shift), low, high);
+}
+
+// The lanes that a load or a store touches. Code that takes either kind is written once for whole and ragged vectors.
+struct Whole {
+  HWY_INLINE static Vec load(const float* from) { return hn::LoadU(floats, from); }
+  HWY_INLINE static void store(Vec x, float* to) { hn::StoreU(x, floats, to); }
+};
+
+// The first 1 to `lanes` lanes; the others load as zero.
+class Part {
+ public:
+  HWY_INLINE explicit Part(int64_t count) : count_(count), mask_(hn::FirstN(floats, count)) {}
+
+  HWY_INLINE Vec load(const float* from) const {
+    return lanes > 4 ? hn::MaskedLoad(mask_, floats, from) : hn::LoadN(floats, from, count_);
+  }
+  HWY_INLINE void store(Vec x, float* to) const {
+    if constexpr (lanes == 16) {
+      hn::BlendedStore(x, mask_, floats, to);
+    } else {
+      store_pieces(floats, x, to, count_);  // AVX2's masked store is microcoded on AMD
+    }
+  }
+
+ private:
+  template <class D>
+  HWY_INLINE static void store_pieces(D d, hn::Vec<D> x, float* to, int64_t count) {
+    constexpr int64_t size = hn::MaxLanes(D());
+    if (size == 1 || count == size) return hn::StoreU(x, d, to);
+    if constexpr (size > 1) {
+      const hn::Half<D> half;
+      if (count <= size / 2) return store_pieces(half, hn::LowerHalf(half, x), to, count);
+      hn::StoreU(hn::LowerHalf(half, x), half, to);
+      store_pieces(half, hn::UpperHalf(half, x), to + size / 2, count - size / 2);
+    }
+  }
+
+  int64_t count_;
+  hn::Mask<decltype(floats)> mask_;
+};
+
+// Calls `work(first element, Whole or Part)` for each vector of `count` elements.
+template <class Work>
+HWY_INLINE void for_each_vector(int64_t count, const Work& work) {
+  int64_t first = 0;
+  for (; first + lanes <= count; first += lanes) work(first, Whole());
+  if (first < count) work(first, Part(count - first));
+}
+
+// Keeps the compiler from turning a walking pointer into one address for each use, which would not fit the registers.
+template <class T>
+HWY_INLINE void step_on(T*& pointer, int64_t elements) {
+  pointer += elements;
+  asm("" : "+r"(pointer));
+}
+
+}  // namespace tercel::cpu::TERCEL_ISA

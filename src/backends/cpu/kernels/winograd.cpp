@@ -1,0 +1,141 @@
+// The input and output transforms of F(Size, 3), on the points 0, 1, -1, then 2, -2, then 1/2, -1/2, and infinity.
+// Each pair of points gives the sum and the difference of an even and an odd part.
+#include "backends/cpu/kernels/entries.hpp"
+#include "backends/cpu/kernels/sink.hpp"
+
+namespace tercel::cpu::TERCEL_ISA {
+namespace {
+
+// a + b * factor
+HWY_INLINE Vec plus(Vec a, Vec b, float factor) { return hn::MulAdd(b, splat(factor), a); }
+
+template <int Size>
+HWY_INLINE void transform_input(Vec (&d)[Size + 2]) {
+  const auto pair = [&](int at, Vec even, Vec odd, float factor) TERCEL_INLINE_LAMBDA {
+    d[at] = factor == 1 ? even + odd : plus(even, odd, factor);
+    d[at + 1] = factor == 1 ? even - odd : hn::NegMulAdd(odd, splat(factor), even);
+  };
+  if constexpr (Size == 2) {
+    d[0] = d[0] - d[2];
+    d[3] = d[3] - d[1];
+    pair(1, d[2], d[1], 1);
+  } else if constexpr (Size == 4) {
+    const Vec even = d[4] - d[2];
+    const Vec odd = d[3] - d[1];
+    d[0] = plus(even, d[0] - d[2], 4);
+    d[5] = plus(d[5] - d[3], odd, -4);
+    pair(1, plus(d[4], d[2], -4), plus(d[3], d[1], -4), 1);
+    pair(3, even, odd, 2);
+  } else {
+    const Vec even[]{plus(d[2] + d[6], d[4], -4.25F), plus(plus(d[6], d[2], 0.25F), d[4], -1.25F),
+                     plus(plus(d[6], d[2], 4), d[4], -5)};
+    const Vec odd[]{plus(d[1] + d[5], d[3], -4.25F), plus(plus(d[5], d[1], 0.25F), d[3], -1.25F),
+                    plus(plus(d[5], d[1], 4), d[3], -5)};
+    d[0] = plus(d[0] - d[6], d[4] - d[2], 5.25F);
+    d[7] = plus(d[7] - d[1], d[3] - d[5], 5.25F);
+    pair(1, even[0], odd[0], 1);
+    pair(3, even[1], odd[1], 2);
+    pair(5, even[2], odd[2], 0.5F);
+  }
+}
+
+// Output i is the sum of m[point] * point^i, and infinity adds to the last alone.
+template <int Size>
+HWY_INLINE void transform_output(const Vec (&m)[Size + 2], Vec (&out)[Size][1]) {
+  TERCEL_UNROLL
+  for (int pair = 0; pair < Size / 2; ++pair) {
+    const Vec parts[]{m[2 * pair + 1] + m[2 * pair + 2], m[2 * pair + 1] - m[2 * pair + 2]};
+    float power = 1;
+    TERCEL_UNROLL
+    for (int i = 0; i < Size; ++i, power *= pair == 1 ? 2 : 0.5F) {
+      out[i][0] = pair == 0 ? parts[i % 2] : i == 0 ? out[i][0] + parts[0] : plus(out[i][0], parts[i % 2], power);
+    }
+  }
+  out[0][0] = out[0][0] + m[0];
+  out[Size - 1][0] = out[Size - 1][0] + m[Size + 1];
+}
+
+template <int Size>
+void input_tiles(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left, const float* zeros) {
+  constexpr int span = Size + 2;
+  const int64_t position_stride = tiles.position_stride;
+  for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    const int64_t y = top + (tiles.first + tile) / tiles.per_row * Size;
+    const int64_t x = left + (tiles.first + tile) % tiles.per_row * Size;
+    const float* pixels[span][span];
+    for (int i = 0; i < span; ++i) {
+      const int64_t width = y + i >= 0 && y + i < input.height ? input.width : 0;
+      const float* pixel = input.data + (y + i) * input.row_stride + x * input.pixel_stride;
+      TERCEL_UNROLL
+      for (int j = 0; j < span; ++j, pixel += input.pixel_stride) {
+        pixels[i][j] = static_cast<uint64_t>(x + j) < static_cast<uint64_t>(width) ? pixel : zeros;
+      }
+    }
+    for_each_vector(tiles.channels, [&](int64_t channel, const auto& used) TERCEL_INLINE_LAMBDA {
+      Vec half[span][span];
+      for (int i = 0; i < span; ++i) {
+        Vec line[span];
+        TERCEL_UNROLL
+        for (int j = 0; j < span; ++j) line[j] = used.load(pixels[i][j] + channel);
+        transform_input<Size>(line);
+        TERCEL_UNROLL
+        for (int j = 0; j < span; ++j) half[j][i] = line[j];
+      }
+      float* position = tiles.transformed + tile * tiles.tile_stride + channel;
+      for (int j = 0; j < span; ++j) {
+        Vec line[span];
+        TERCEL_UNROLL
+        for (int i = 0; i < span; ++i) line[i] = half[j][i];
+        transform_input<Size>(line);
+        TERCEL_UNROLL
+        for (int i = 0; i < span; ++i, step_on(position, position_stride)) Whole::store(line[i], position);
+      }
+    });
+  }
+}
+
+template <int Size>
+void output_tiles(const WinogradTiles& tiles, int64_t rows, int64_t columns, const RowSink& shared_sink) {
+  constexpr int span = Size + 2;
+  const RowSink sink = shared_sink;  // a copy, which the stores cannot alias
+  const int64_t position_stride = tiles.position_stride;
+  for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    const int64_t y = (tiles.first + tile) / tiles.per_row * Size;
+    const int64_t x = (tiles.first + tile) % tiles.per_row * Size;
+    for_each_vector(tiles.channels, [&](int64_t channel, const auto& used) TERCEL_INLINE_LAMBDA {
+      const float* position = tiles.transformed + tile * tiles.tile_stride + channel;
+      Vec half[Size][span];
+      Vec line[span];
+      Vec out[Size][1];
+      for (int j = 0; j < span; ++j) {
+        TERCEL_UNROLL
+        for (int i = 0; i < span; ++i, step_on(position, position_stride)) line[i] = Whole::load(position);
+        transform_output<Size>(line, out);
+        TERCEL_UNROLL
+        for (int i = 0; i < Size; ++i) half[i][j] = out[i][0];
+      }
+      const Vec bias = load_bias(sink, channel, used);
+      for (int i = 0; i < least(Size, rows - y); ++i) {
+        TERCEL_UNROLL
+        for (int j = 0; j < span; ++j) line[j] = half[i][j];
+        line[1] = line[1] + bias;  // the point 1 adds to every output
+        transform_output<Size>(line, out);
+        finish(out, sink, target_at(sink, y + i, x, channel), used, columns - x);
+      }
+    });
+  }
+}
+
+}  // namespace
+
+void winograd_input(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left, const float* zeros) {
+  (tiles.size == 2   ? input_tiles<2>
+   : tiles.size == 4 ? input_tiles<4>
+                     : input_tiles<6>)(tiles, input, top, left, zeros);
+}
+
+void winograd_output(const WinogradTiles& tiles, int64_t rows, int64_t columns, const RowSink& sink) {
+  (tiles.size == 2 ? output_tiles<2> : tiles.size == 4 ? output_tiles<4> : output_tiles<6>)(tiles, rows, columns, sink);
+}
+
+}  // namespace tercel::cpu::TERCEL_ISA

@@ -1,0 +1,163 @@
+#include "backends/cpu/map_program.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "tensor/element.hpp"
+
+namespace tercel::cpu {
+namespace {
+
+using Kind = MapProgram::Entry::Kind;
+
+constexpr int64_t block_floats = 512;
+// Every value alive at once takes an instruction to consume, and one instruction consumes at most three.
+constexpr size_t most_temporaries = 2 * longest_expression / 3 + 2;
+
+template <class T>
+T* element_at(const Matrix& matrix, int64_t row, int64_t column) {
+  return reinterpret_cast<T*>(matrix.data) + row * matrix.row_stride + column * matrix.column_stride;
+}
+
+Matrix from_corner(const Matrix& matrix, DType type, int64_t row, int64_t column) {
+  auto* corner = type == DType::float32 ? element_at<float>(matrix, row, column)
+                                        : with_element_type(type, [&]<class T>(std::type_identity<T>) {
+                                            return reinterpret_cast<float*>(element_at<T>(matrix, row, column));
+                                          });
+  return {corner, matrix.row_stride, matrix.column_stride};
+}
+
+template <class From, class To>
+void convert(const Matrix& from, const Matrix& to, bool is_boolean, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column) {
+      const From x = *element_at<From>(from, row, column);
+      *element_at<To>(to, row, column) = is_boolean ? static_cast<To>(x != 0) : static_cast<To>(x);
+    }
+  }
+}
+
+bool is_one_row(const Matrix& matrix, int64_t columns) { return matrix.row_stride == matrix.column_stride * columns; }
+
+bool is_readable(const Matrix& matrix, DType type) {
+  return type == DType::float32 && (matrix.column_stride == 0 || matrix.column_stride == 1);
+}
+
+}  // namespace
+
+MapProgram::MapProgram(const Expression& expression)
+    : entries_(expression.empty() ? std::vector<Entry>{{.kind = Kind::result}} : select_instructions(expression)),
+      type_(expression.empty() ? DType::float32 : expression.back().type) {
+  assign_temporaries();
+}
+
+void MapProgram::assign_temporaries() {
+  std::vector<int> last_use(entries_.size());
+  for (int index = 0; index < std::ssize(entries_); ++index) {
+    for (const int argument : entries_[index].arguments) {
+      if (entries_[index].kind == Kind::instruction && argument >= 0) last_use[argument] = index;
+    }
+  }
+  std::array<int, most_temporaries> busy_until{};
+  for (int index = 0; index < std::ssize(entries_); ++index) {
+    if (entries_[index].kind != Kind::input && entries_[index].kind != Kind::instruction) continue;
+    const auto* free = std::find_if(busy_until.begin(), busy_until.end(), [&](int until) { return until <= index; });
+    entries_[index].temporary = static_cast<int>(free - busy_until.begin());
+    busy_until.at(entries_[index].temporary) = last_use[index];
+  }
+}
+
+const MapProgram::Entry* MapProgram::sole_reader_of_result() const {
+  const Entry* reader = nullptr;
+  for (const Entry& entry : entries_) {
+    for (const int argument : entry.arguments) {
+      if (entry.kind != Kind::instruction || argument < 0 || entries_[argument].kind != Kind::result) continue;
+      if (reader) return nullptr;
+      reader = &entry;
+    }
+  }
+  return reader;
+}
+
+void MapProgram::absorb_sole_reader() {
+  entries_[sole_reader_of_result() - entries_.data()].kind = Kind::result;
+  for (int index = 0; index + 1 < std::ssize(entries_); ++index) {
+    const bool is_read = std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
+      return entry.kind == Kind::instruction && std::ranges::count(entry.arguments, index) > 0;
+    });
+    if (!is_read) entries_[index].kind = Kind::unused;
+  }
+}
+
+double MapProgram::cycles_per_vector() const {
+  double cycles = 0;
+  for (const Entry& entry : entries_) {
+    const bool is_transcendental =
+        entry.code == MapCode::silu || (entry.code >= MapCode::sqrt && entry.code <= MapCode::sigmoid);
+    if (entry.kind == Kind::instruction) cycles += is_transcendental ? 8 : 2;
+  }
+  return cycles;
+}
+
+void MapProgram::run_block(const Kernels& kernels, const Matrix* inputs, const Matrix& output, int64_t row,
+                           int64_t column, int64_t rows, int64_t columns) const {
+  alignas(64) std::array<std::array<float, block_floats>, most_temporaries> temporaries;
+  std::array<Matrix, longest_expression + 1> values;
+  const auto value_of = [&](int index) { return index < 0 ? Matrix{} : values[index]; };
+  const Matrix target = from_corner(output, type_, row, column);
+  const bool writes_directly = type_ == DType::float32 && (target.column_stride == 1 || columns == 1);
+  for (size_t index = 0; index < entries_.size(); ++index) {
+    const Entry& entry = entries_[index];
+    Matrix& value = values[index] = {temporaries[entry.temporary].data(), columns, 1};
+    if (entry.kind == Kind::literal) {
+      value = {const_cast<float*>(&entry.value)};
+    } else if (entry.kind == Kind::result) {
+      value = target;
+    } else if (entry.kind == Kind::input) {
+      const Matrix input = from_corner(inputs[entry.arguments[0]], entry.type, row, column);
+      if (is_readable(input, entry.type)) {
+        value = input;
+      } else if (entry.type == DType::float32) {
+        kernels.copy(input, value, rows, columns);
+      } else {
+        with_element_type(entry.type, [&]<class T>(std::type_identity<T>) {
+          convert<T, float>(input, value, entry.type == DType::boolean, rows, columns);
+        });
+      }
+    } else if (entry.kind == Kind::instruction) {
+      if (writes_directly && index + 1 == entries_.size()) value = {target.data, target.row_stride, 1};
+      const auto [a, b, c] = entry.arguments;
+      MapArgs args{entry.code, entry.activation, value_of(a), value_of(b), value_of(c), value, rows, columns};
+      if (is_one_row(args.a, columns) && is_one_row(args.b, columns) && is_one_row(args.c, columns) &&
+          is_one_row(value, columns)) {
+        args.columns *= std::exchange(args.rows, 1);
+      }
+      kernels.map(args);
+    }
+  }
+  if (writes_directly) return;
+  const Matrix& value = values[entries_.size() - 1];
+  type_ == DType::float32 ? kernels.copy(value, target, rows, columns)
+                          : convert<float, uint8_t>(value, target, true, rows, columns);
+}
+
+void MapProgram::run(const Kernels& kernels, const Matrix* inputs, const Matrix& output, int64_t rows,
+                     int64_t columns) const {
+  // A single instruction needs no temporaries, and so no blocks.
+  bool is_direct = type_ == DType::float32 && output.column_stride == 1;
+  for (size_t index = 0; is_direct && index + 1 < entries_.size(); ++index) {
+    const Entry& entry = entries_[index];
+    is_direct = entry.kind == Kind::input ? is_readable(inputs[entry.arguments[0]], entry.type)
+                                          : entry.kind != Kind::instruction;
+  }
+  const int64_t block_columns = is_direct ? columns : std::min(columns, block_floats);
+  const int64_t block_rows = is_direct ? rows : block_floats / block_columns;
+  for (int64_t row = 0; row < rows; row += block_rows) {
+    for (int64_t column = 0; column < columns; column += block_columns) {
+      run_block(kernels, inputs, output, row, column, std::min(block_rows, rows - row),
+                std::min(block_columns, columns - column));
+    }
+  }
+}
+
+}  // namespace tercel::cpu

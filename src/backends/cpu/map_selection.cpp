@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "backends/cpu/map_program.hpp"
+
+namespace tercel::cpu {
+namespace {
+
+using Entry = MapProgram::Entry;
+constexpr float infinity = std::numeric_limits<float>::infinity();
+constexpr Activation identity{Activation::Kind::clamp, -infinity, infinity, 1, 0};
+
+// MapCode lists the graph's operations from `negate` to `select` in their own order.
+constexpr MapCode code_of(Op op) { return static_cast<MapCode>(static_cast<int>(op) - static_cast<int>(Op::cast)); }
+static_assert(code_of(Op::negate) == MapCode::negate && code_of(Op::add) == MapCode::add &&
+              code_of(Op::select) == MapCode::select);
+
+// An operation between an earlier instruction and a number on its right.
+struct WithNumber {
+  Op op;
+  int operand;
+  float number;
+};
+
+// Applies `step` to the ramp clamp(x * scale + shift, low, high), if a ramp results.
+bool extend(Activation& ramp, const WithNumber& step) {
+  const float number = step.op == Op::subtract ? -step.number : step.number;
+  if (step.op == Op::add || step.op == Op::subtract) {
+    for (float* value : {&ramp.shift, &ramp.low, &ramp.high}) *value += number;
+  } else if ((step.op == Op::multiply || step.op == Op::divide) && number > 0) {
+    for (float* value : {&ramp.scale, &ramp.shift, &ramp.low, &ramp.high}) {
+      *value = step.op == Op::divide ? *value / number : *value * number;
+    }
+  } else if (step.op == Op::min || step.op == Op::max) {
+    for (float* value : {&ramp.low, &ramp.high})
+      *value = step.op == Op::min ? std::min(*value, number) : std::max(*value, number);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+class Selector {
+ public:
+  explicit Selector(const Expression& expression) : expression_(expression), entry_of_(expression.size(), -1) {}
+
+  std::vector<Entry> run() {
+    const int last = select(static_cast<int>(expression_.size()) - 1);
+    if (entries_[last].kind != Entry::Kind::instruction) entries_.push_back({.arguments = {last, -1, -1}});
+    return std::move(entries_);
+  }
+
+ private:
+  std::optional<WithNumber> with_number(int index) const {
+    const auto& [op, type, arguments, value] = expression_[index];
+    if (operand_count(op) != 2) return std::nullopt;
+    const bool commutes = op == Op::add || op == Op::multiply || op == Op::min || op == Op::max;
+    for (int side = 1; side >= (commutes ? 0 : 1); --side) {
+      const Instruction& number = expression_[arguments[side]];
+      if (number.op == Op::literal && std::isfinite(number.value)) {
+        return WithNumber{op, arguments[1 - side], static_cast<float>(number.value)};
+      }
+    }
+    return std::nullopt;
+  }
+
+  // Instruction `index` as a ramp of instruction `x`.
+  std::optional<Activation> as_ramp(int index, int x) const {
+    if (index == x) return identity;
+    const auto step = with_number(index);
+    auto ramp = step ? as_ramp(step->operand, x) : std::nullopt;
+    return step && ramp && extend(*ramp, *step) ? ramp : std::nullopt;
+  }
+
+  // x times a bounded ramp of x, perhaps scaled. The entry's argument is still an instruction.
+  std::optional<Entry> as_gate(int index) const {
+    const auto& [op, type, arguments, value] = expression_[index];
+    if (op != Op::multiply && op != Op::divide) return std::nullopt;
+    if (const auto step = with_number(index)) {
+      auto gate = as_gate(step->operand);
+      return gate && extend(gate->activation, *step) ? gate : std::nullopt;
+    }
+    for (int side = 0; side < 2 && op == Op::multiply; ++side) {
+      auto ramp = as_ramp(arguments[side], arguments[1 - side]);
+      if (!ramp || !std::isfinite(ramp->high - ramp->low)) continue;
+      ramp->kind = Activation::Kind::gate;
+      return Entry{.code = MapCode::gate, .activation = *ramp, .arguments = {arguments[1 - side], -1, -1}};
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Entry> as_clamp(int index) const {
+    const auto step = with_number(index);
+    if (!step || (step->op != Op::min && step->op != Op::max)) return std::nullopt;
+    Entry clamp =
+        as_clamp(step->operand)
+            .value_or(Entry{.code = MapCode::clamp, .activation = identity, .arguments = {step->operand, -1, -1}});
+    extend(clamp.activation, *step);
+    return clamp;
+  }
+
+  Entry as_instruction(int index) const {
+    const auto& [op, type, arguments, value] = expression_[index];
+    if (const auto gate = as_gate(index)) return *gate;
+    if (const auto clamp = as_clamp(index)) return *clamp;
+    for (int side = 0; side < 2 && op == Op::multiply; ++side) {
+      const Instruction& factor = expression_[arguments[side]];
+      if (factor.op == Op::sigmoid && factor.arguments[0] == arguments[1 - side]) {
+        return {.code = MapCode::silu, .arguments = {arguments[1 - side], -1, -1}};
+      }
+    }
+    Entry entry{.code = op == Op::cast ? MapCode::not_zero : code_of(op)};
+    std::copy_n(arguments.begin(), operand_count(op), entry.arguments.begin());
+    return entry;
+  }
+
+  // The entry that gives instruction `index`.
+  int select(int index) {
+    if (entry_of_[index] >= 0) return entry_of_[index];
+    const auto& [op, type, arguments, value] = expression_[index];
+    if (op == Op::cast && type == DType::float32) return select(arguments[0]);
+    Entry entry{.kind = Entry::Kind::result};
+    if (op == Op::input) {
+      entry = {.kind = Entry::Kind::input, .arguments = {arguments[0], -1, -1}, .type = type};
+    } else if (op == Op::literal) {
+      entry = {.kind = Entry::Kind::literal, .value = static_cast<float>(type == DType::boolean ? value != 0 : value)};
+    } else if (op != Op::result) {
+      entry = as_instruction(index);
+      for (int& argument : entry.arguments) argument = argument < 0 ? argument : select(argument);
+    }
+    entries_.push_back(entry);
+    return entry_of_[index] = static_cast<int>(entries_.size()) - 1;
+  }
+
+  const Expression& expression_;
+  std::vector<int> entry_of_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace
+
+std::vector<MapProgram::Entry> select_instructions(const Expression& expression) { return Selector(expression).run(); }
+
+}  // namespace tercel::cpu

@@ -1,0 +1,155 @@
+#include "backends/cpu/thread_pool.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+#include "backends/cpu/machine.hpp"
+#include "base/error.hpp"
+
+namespace tercel::cpu {
+namespace {
+
+// Longer than the gaps within a run and between runs in a loop, and short beside any pause.
+constexpr std::chrono::microseconds spin_time{300};
+
+// Spins until `done()`, and returns false if that takes longer than `spin_time`.
+template <class Done>
+bool spin_until(const Done& done) {
+  std::chrono::steady_clock::time_point deadline;
+  for (int spins = 1; !done(); ++spins) {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#else
+    asm volatile("yield");
+#endif
+    if (spins % 256 != 0) continue;
+    const auto now = std::chrono::steady_clock::now();
+    if (spins == 256) deadline = now + spin_time;
+    if (now > deadline) return false;
+    std::this_thread::yield();  // the awaited thread may need this very core
+  }
+  return true;
+}
+
+struct Job {
+  TaskFunction function = nullptr;
+  const void* context = nullptr;
+  int threads = 0;
+  bool has_spare_tasks = false;
+};
+
+// A thread's tasks. A job cannot end while a thread holds a task that it has not reported, so whoever has taken one
+// may read `job`.
+struct alignas(128) Share {
+  // The first task in the high half, and the end in the low half.
+  std::atomic<uint64_t> range = 0;
+  Job job;
+  std::atomic<int> asleep = 0;
+
+  static bool has_tasks(uint64_t tasks) { return tasks >> 32U < static_cast<uint32_t>(tasks); }
+
+  // The owner takes from the front and others from the back. -1 if none is left.
+  int64_t take(bool is_owner) {
+    for (uint64_t tasks = range; has_tasks(tasks);) {
+      if (range.compare_exchange_weak(tasks, is_owner ? tasks + (uint64_t{1} << 32U) : tasks - 1)) {
+        return static_cast<uint32_t>(is_owner ? tasks >> 32U : tasks - 1);
+      }
+    }
+    return -1;
+  }
+};
+
+class Pool {
+ public:
+  void reserve(int threads) {
+    if (threads <= started_) return;
+    const std::scoped_lock lock(busy_);
+    start(threads);
+  }
+
+  void run(int threads, int64_t tasks, TaskFunction function, const void* context) {
+    const std::unique_lock lock(busy_, std::try_to_lock);
+    if (!lock) {
+      for (int64_t task = 0; task < tasks; ++task) function(context, task, 0);
+      return;
+    }
+    start(threads);
+    const Job job{function, context, static_cast<int>(std::min<int64_t>(threads, tasks)), tasks > threads};
+    const int64_t reported_before = reported_.load(std::memory_order_relaxed);
+    for (int thread = job.threads - 1; thread >= 0; --thread) {
+      Share& share = shares_[thread];
+      share.job = job;
+      share.range = static_cast<uint64_t>(tasks * thread / job.threads) << 32U | tasks * (thread + 1) / job.threads;
+      if (share.asleep != 0 && share.asleep.exchange(0) != 0) share.asleep.notify_one();
+    }
+    const int64_t awaited = reported_before + tasks - work(job, 0, job.threads);
+    while (!spin_until([&] { return reported_.load(std::memory_order_acquire) == awaited; })) continue;
+  }
+
+ private:
+  void start(int threads) try {
+    for (; started_ < threads; ++started_) std::thread(&Pool::serve, this, started_.load()).detach();
+  } catch (const std::system_error& error) {
+    fail(ErrorKind::out_of_memory, "cannot start ", threads, " threads: ", error.what());
+  }
+
+  // Empties `shares` shares, beginning with the thread's own. Returns the number of tasks done.
+  int64_t work(const Job& job, int thread, int shares) {
+    int64_t done = 0;
+    for (int i = 0; i < shares; ++i) {
+      Share& share = shares_[(thread + i) % job.threads];
+      for (int64_t task = share.take(i == 0); task >= 0; task = share.take(i == 0), ++done) {
+        job.function(job.context, task, thread);
+      }
+    }
+    return done;
+  }
+
+  [[noreturn]] void serve(int thread) {
+    Share& own = shares_[thread];
+    for (;;) {
+      if (!spin_until([&] { return Share::has_tasks(own.range.load(std::memory_order_relaxed)); })) {
+        own.asleep = 1;
+        if (!Share::has_tasks(own.range)) own.asleep.wait(1);
+        own.asleep = 0;
+      }
+      const int64_t first = own.take(true);
+      if (first < 0) continue;
+      const Job job = own.job;
+      job.function(job.context, first, thread);
+      reported_.fetch_add(1 + work(job, thread, job.has_spare_tasks ? job.threads : 0), std::memory_order_release);
+    }
+  }
+
+  std::array<Share, most_threads> shares_;
+  // Tasks that the pool's own threads have ever finished.
+  alignas(128) std::atomic<int64_t> reported_ = 0;
+  alignas(128) std::mutex busy_;
+  std::atomic<int> started_ = 1;
+};
+
+// Never destroyed, since its threads may outlive static objects. A forked child has none of them, and starts afresh.
+Pool& pool() {
+  static Pool* const instance = [] {
+    pthread_atfork(nullptr, nullptr, [] { new (&pool()) Pool; });
+    return new Pool;
+  }();
+  return *instance;
+}
+
+}  // namespace
+
+void run_tasks(int threads, int64_t tasks, TaskFunction function, const void* context) {
+  pool().run(threads, tasks, function, context);
+}
+
+void reserve_threads(int threads) { pool().reserve(threads); }
+
+}  // namespace tercel::cpu

@@ -1,0 +1,72 @@
+// Depthwise convolution and pooling: windows that keep channels apart.
+#include <algorithm>
+
+#include "backends/cpu/layer.hpp"
+#include "base/arithmetic.hpp"
+
+namespace tercel::cpu {
+namespace {
+
+class WindowLayer final : public Layer {
+ public:
+  WindowLayer(const Context& context, NodeId id)
+      : Layer(context, id),
+        pool_(context.node(id).as<Pool>()),
+        window_(pool_ ? pool_->window : context.node(id).as<Depthwise>()->window) {
+    const int64_t taps = window_[0].size * window_[1].size;
+    traits_.description = text(context.node(id).primitive_name(), ' ', window_[0].size, 'x', window_[1].size);
+    traits_.multiplies = pool_ ? 0 : out_[1] * out_[2] * out_[3] * taps;
+    traits_.weight_bytes = pool_ ? 0 : taps * out_[3] * int64_t{sizeof(float)};
+    traits_.cycles += 0.7 * static_cast<double>(out_[1] * out_[2] * context.vectors(out_[3]) * taps);
+    constexpr int64_t channel_granule = 32;
+    for (int64_t start = channel_granule; start < out_[3]; start += channel_granule) {
+      traits_.channel_starts.insert(traits_.channel_starts.end() - 1, start);
+    }
+    // The kernel walks down this many rows at a time, and the rest of the expression then finds them in the cache.
+    band_rows_ = std::max<int64_t>(8, context.cache_bytes / 8 / (in_[2] * in_[3] * int64_t{sizeof(float)}));
+  }
+
+  Range input_rows(int64_t row) const override { return window_rows(window_[0], row); }
+
+  void run(const Operands& operands, Range rows, Range channels, float* /*scratch*/) const override {
+    const int64_t bands = ceil_div(rows.size(), band_rows_);
+    for (int64_t index = 0; index < bands; ++index) {
+      const Range band = part_of(rows, index, bands);
+      WindowArgs args{source(operands),
+                      taps(window_[0], band.begin),
+                      taps(window_[1], 0),
+                      band.size(),
+                      out_[2],
+                      channels.size(),
+                      epilogue_.sink(operands, band.begin, 0, channels.begin)};
+      args.input.data += channels.begin;
+      if (pool_) {
+        const Averaging bounds = pool_->kind == Pooling::average
+                                     ? Averaging{0, in_[1], 0, in_[2]}
+                                     : Averaging{-window_[0].before, in_[1] + window_[0].after, -window_[1].before,
+                                                 in_[2] + window_[1].after};
+        kernels_.pool(args, pool_->kind == Pooling::max ? nullptr : &bounds);
+      } else {
+        kernels_.depthwise(args, operands.inputs[1].data + channels.begin, out_[3]);
+      }
+      epilogue_.complete(operands, band, out_[2], channels);
+    }
+  }
+
+ private:
+  static Taps taps(const WindowAxis& axis, int64_t first_output) {
+    return {axis.size, first_output * axis.stride - axis.before, axis.stride, axis.dilation};
+  }
+
+  const Pool* pool_;
+  Window window_;
+  int64_t band_rows_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> make_window_layer(const Context& context, NodeId id) {
+  return std::make_unique<WindowLayer>(context, id);
+}
+
+}  // namespace tercel::cpu
