@@ -27,8 +27,9 @@ Value gelu(Value x, bool through_tanh) {
 }
 
 Value log_softmax(Value x, int64_t axis) {
-  const Value shifted = x - reduce(x, Reduction::max, {axis});
-  return shifted - log(reduce(exp(shifted), Reduction::sum, {axis}));
+  const Value wide = widened(x);
+  const Value shifted = wide - reduce(wide, Reduction::max, {axis});
+  return cast(shifted - log(reduce(exp(shifted), Reduction::sum, {axis})), x.type());
 }
 
 Value local_response(Value x, int64_t axis, int64_t size, double bias, double alpha, double beta) {

@@ -8,6 +8,9 @@
 
 namespace tercel {
 
+// Float16 as float32, since it is too narrow for sums. Any other type stays.
+inline Value widened(Value x) { return x.type() == DType::float16 ? cast(x, DType::float32) : x; }
+
 inline Value abs(Value x) { return apply(Op::abs, x); }
 inline Value exp(Value x) { return apply(Op::exp, x); }
 inline Value log(Value x) { return apply(Op::log, x); }

@@ -27,14 +27,13 @@ struct Standardized {
   Value inverse_deviation;
 };
 
-// Over `axis` and all later axes, computed in `stash_type`. The result has the type of x again.
-Standardized standardize(Value x, int64_t axis, float epsilon, DType stash_type) {
+// Over `axis` and all later axes.
+Standardized standardize(Value x, int64_t axis, float epsilon) {
   const Dims axes = axes_from(x, axis);
-  const Value wide = cast(x, stash_type);
-  const Value mean = reduce(wide, Reduction::mean, axes);
-  const Value centred = wide - mean;
+  const Value mean = reduce(x, Reduction::mean, axes);
+  const Value centred = x - mean;
   const Value inverse_deviation = inverse_root_mean_square(centred, axes, epsilon);
-  return {cast(centred * inverse_deviation, x.type()), mean, inverse_deviation};
+  return {centred * inverse_deviation, mean, inverse_deviation};
 }
 
 Lowering batch_normalization(Node& node) {
@@ -54,8 +53,8 @@ Lowering batch_normalization(Node& node) {
 Lowering instance_normalization(Node& node) {
   return [epsilon = read_epsilon(node)](const Inputs& in) {
     const Value x = in[0];
-    const DType stash_type = x.type() == DType::float16 ? DType::float32 : x.type();
-    return standardize(x, 2, epsilon, stash_type).result * per_channel(in[1], x) + per_channel(in[2], x);
+    const Value y = standardize(widened(x), 2, epsilon).result;
+    return cast(y, x.type()) * per_channel(in[1], x) + per_channel(in[2], x);
   };
 }
 
@@ -65,7 +64,8 @@ Lowering group_normalization(Node& node) {
   return [=, epsilon = read_epsilon(node), stash_type = read_stash_type(node)](const Inputs& in) {
     const Value x = in[0];
     if (x.size(1) % groups != 0) invalid_model("the channels of ", x.shape(), " do not form ", groups, " groups");
-    Value y = standardize(reshape(x, {x.size(0), groups, -1}), 2, epsilon, stash_type).result;
+    const Value grouped = reshape(cast(x, stash_type), {x.size(0), groups, -1});
+    Value y = cast(standardize(grouped, 2, epsilon).result, x.type());
     if (!scales_groups) y = reshape(y, x.shape());
     return reshape(y * per_channel(in[1], y) + per_channel(in[2], y), x.shape());
   };
@@ -76,8 +76,8 @@ Lowering layer_normalization(Node& node) {
   if (outputs > 3) invalid_model("expected at most 3 outputs");
   const int64_t axis = node.integer("axis", -1);
   return [=, epsilon = read_epsilon(node), stash_type = read_stash_type(node)](const Inputs& in) {
-    const Standardized x = standardize(in[0], axis, epsilon, stash_type);
-    const Value scaled = x.result * in[1];
+    const Standardized x = standardize(cast(in[0], stash_type), axis, epsilon);
+    const Value scaled = cast(x.result, in[0].type()) * in[1];
     std::vector results{in[2] ? scaled + in[2] : scaled, x.mean, x.inverse_deviation};
     results.resize(outputs);
     return results;

@@ -36,7 +36,7 @@ Operator<Node>::Reader reduction(Reducer reducer, int64_t since = 18) {
       const Value chosen = given(in);
       Dims axes = chosen ? read_dims(chosen) : Dims();
       if (axes.rank() == 0 && none_means_all) axes = axes_between(0, in[0].rank());
-      const Value result = reducer(in[0], axes);
+      const Value result = cast(reducer(widened(in[0]), axes), in[0].type());
       return keeps_axes ? result : squeeze(result, axes);
     };
   };

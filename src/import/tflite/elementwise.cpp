@@ -8,7 +8,11 @@ namespace {
 
 Operator<Node>::Reader arithmetic(Op op, int options_type) {
   return [=](Node& node) -> Lowering {
-    node.options(options_type, {"activation", "pot_scale_int16"});
+    if (op == Op::add || op == Op::subtract) {
+      node.options(options_type, {"activation", "pot_scale_int16"});
+    } else {
+      node.options(options_type, {"activation"});
+    }
     return [op, activation = node.activation()](const Inputs& in) { return activation(apply(op, in[0], in[1])); };
   };
 }
