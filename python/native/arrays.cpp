@@ -43,7 +43,7 @@ DType element_type(nb::handle value) {
     const bool matches = known.kind == PyArray_DESCR(array)->kind && size_of(known.type) == PyArray_ITEMSIZE(array);
     if (matches && PyArray_ISNOTSWAPPED(array)) return known.type;
   }
-  const std::string name = nb::str(value.attr("dtype")).c_str();
+  const std::string name = nb::str(nb::handle(reinterpret_cast<PyObject*>(PyArray_DESCR(array)))).c_str();
   throw Error(ErrorKind::invalid_argument, "arrays of type " + name + " are not supported; convert it with astype");
 }
 

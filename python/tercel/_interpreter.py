@@ -55,6 +55,7 @@ def _details(port: Port, shape: list[int]) -> dict[str, Any]:
             "scales": np.array(port.scales, np.float32),
             "zero_points": np.array(port.zero_points, np.int32),
             "quantized_dimension": port.quantized_axis,
+            "block_size": 0,
         },
         "sparsity_parameters": {},
     }
