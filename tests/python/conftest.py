@@ -1,0 +1,38 @@
+"""Fixtures: small models from text, and the `tercel` command."""
+
+import os
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+import onnx
+import pytest
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # on by default, and read when ONNX Runtime loads
+
+ROOT = Path(__file__).resolve().parents[2]
+DIGITS = ROOT / "examples" / "digits"
+
+WriteModel = Callable[[str], Path]
+
+
+@pytest.fixture
+def write_model(tmp_path: Path) -> WriteModel:
+    """Saves a graph in ONNX's text syntax: `(float[2] x) => (float[2] y) { y = Neg(x) }`."""
+
+    def write(graph: str) -> Path:
+        path = tmp_path / f"model{len(list(tmp_path.glob('*.onnx')))}.onnx"
+        onnx.save(onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 17]> graph {graph}'), path)
+        return path
+
+    return write
+
+
+def tercel_command(*arguments: object, status: int = 0) -> str:
+    """What the command prints: its output if `status` is 0, and otherwise its complaint."""
+    if "TERCEL_CLI" not in os.environ:
+        pytest.fail("set TERCEL_CLI to the path of the tercel command")
+    words = [os.environ["TERCEL_CLI"], *map(str, arguments)]
+    result = subprocess.run(words, capture_output=True, encoding="utf-8", errors="replace", timeout=300)
+    assert result.returncode == status, result.stderr
+    return result.stderr if status else result.stdout
