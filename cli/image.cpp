@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
-#include <limits>
 #include <memory>
 
 #include "format.hpp"
@@ -16,7 +15,6 @@
 #define STBI_ONLY_BMP
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_PNG
-#define STBI_ONLY_PNM
 #if __has_include(<stb/stb_image.h>)
 #include <stb/stb_image.h>
 #else
@@ -54,17 +52,35 @@ Axes picture_axes(const Port& port, const Dims& shape) {
   reject("the shape {} is not that of one grey or RGB picture; give a .npy file", describe(shape));
 }
 
+// Feeds the decoder. Given plain memory, it would take the missing part of a truncated file for black.
+struct Source {
+  std::string_view rest;
+  bool exhausted = false;
+
+  static int read(void* self, char* data, int size) {
+    auto& source = *static_cast<Source*>(self);
+    source.exhausted |= source.rest.empty();
+    const auto count = static_cast<int>(source.rest.copy(data, size));
+    skip(self, count);
+    return count;
+  }
+  static void skip(void* self, int size) {
+    std::string_view& rest = static_cast<Source*>(self)->rest;
+    rest.remove_prefix(std::min<size_t>(size, rest.size()));
+  }
+  static int at_end(void* self) { return static_cast<Source*>(self)->rest.empty() ? 1 : 0; }
+};
+
 Picture decode(std::string_view content, int channels) {
-  if (content.size() > std::numeric_limits<int>::max()) reject("the picture is larger than 2 GB");
+  Source source{content};
+  const stbi_io_callbacks callbacks{Source::read, Source::skip, Source::at_end};
   int width = 0;
   int height = 0;
   const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(
-      stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(content.data()), static_cast<int>(content.size()), &width,
-                            &height, nullptr, channels),
-      stbi_image_free);
-  if (!pixels || width == 0 || height == 0) {
-    reject("this is not a readable JPEG, PNG, BMP or PNM picture ({}), and its name does not end in .npy",
-           pixels ? "it has no pixels" : stbi_failure_reason());
+      stbi_load_from_callbacks(&callbacks, &source, &width, &height, nullptr, channels), stbi_image_free);
+  if (!pixels || source.exhausted || width == 0 || height == 0) {
+    reject("this is not a readable JPEG, PNG or BMP picture ({}), and its name does not end in .npy",
+           pixels || source.exhausted ? "it is truncated or empty" : stbi_failure_reason());
   }
   return {height, width, channels, {pixels.get(), pixels.get() + int64_t{height} * width * channels}};
 }

@@ -67,7 +67,7 @@ def test_turns_colour_to_grey(tmp_path: Path, run: Command, port: str) -> None:
 
 
 @pytest.mark.parametrize(
-    ("file", "mode"), [("a.bmp", "RGB"), ("a.ppm", "RGB"), *(("a.png", m) for m in ["RGBA", "P", "L"])]
+    ("file", "mode"), [("a.bmp", "RGB"), ("a.bmp", "L"), *(("a.png", m) for m in ["RGBA", "P", "L"])]
 )
 def test_decodes_each_kind_of_file(tmp_path: Path, run: Command, file: str, mode: str) -> None:
     image = Image.fromarray(PIXELS).convert(mode)
@@ -96,6 +96,10 @@ def test_names_what_does_not_fit(run: Command, port: str, options: list[object],
     assert message in run(port, *options, status=2)
 
 
-def test_rejects_a_truncated_picture(tmp_path: Path, run: Command) -> None:
-    (tmp_path / "cut.png").write_bytes((tmp_path / "picture.png").read_bytes()[:100])
-    assert 'cut.png, for input "x": this is not a readable' in run("float[1,3,8,8]", file="cut.png", status=2)
+@pytest.mark.parametrize("file", ["cut.png", "cut.jpg", "cut.bmp"])
+def test_rejects_a_truncated_picture(tmp_path: Path, run: Command, file: str) -> None:
+    path = tmp_path / file
+    Image.fromarray(PIXELS).save(path)
+    assert "30x20" in run("float[1,3,8,8]", file=file)
+    path.write_bytes(path.read_bytes()[:-100])
+    assert f'{file}, for input "x": this is not a readable' in run("float[1,3,8,8]", file=file, status=2)
