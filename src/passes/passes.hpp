@@ -16,6 +16,10 @@ Graph fold_affine(const Graph& graph, ConstantPool& constants);
 // Folds zero padding into the convolution after it.
 Graph fold_padding(const Graph& graph, ConstantPool& constants);
 
+// Where one pixel is repeated over an image and joined to it, at either end of the channels, before a 1x1 convolution,
+// multiplies that pixel once. Segmentation heads add their global context like this.
+Graph split_broadcast_dots(const Graph& graph, ConstantPool& constants);
+
 // Writes each Pad as concatenations, for which the planner can find a way without a copy.
 Graph lower_pads(const Graph& graph, ConstantPool& constants);
 

@@ -9,11 +9,6 @@
 namespace tercel::cpu {
 namespace {
 
-double knob(const char* name, double value) {
-  const char* s = std::getenv(name);
-  return s ? std::atof(s) : value;
-}
-
 constexpr double impossible = std::numeric_limits<double>::infinity();
 // To set a layer going on one more band.
 constexpr double call_cycles = 400;
@@ -92,7 +87,7 @@ Estimate estimate(const Context& context, Layers layers) {
       bytes += rows * row_bytes;
       moved += static_cast<double>(std::max<int64_t>(rows - band_rows * node.shape[1] / height, 0) * row_bytes);
     }
-    if (bytes <= static_cast<int64_t>(context.cache_bytes * knob("K_FIT", 0.6))) {
+    if (bytes <= static_cast<int64_t>(context.cache_bytes * knob("K_FIT", 0.85))) {
       const double each = call_cycles * static_cast<double>(layers.size()) + moved / near_bytes_per_cycle;
       return {work + static_cast<double>(bands - 1) * each + spill, band_rows};
     }

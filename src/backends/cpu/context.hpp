@@ -11,6 +11,10 @@
 
 namespace tercel::cpu {
 
+inline double knob(const char* name, double value) {
+  const char* s = getenv(name);
+  return s ? atof(s) : value;
+}
 struct Range {
   int64_t begin = 0;
   int64_t end = 0;

@@ -1,8 +1,8 @@
 // Convolutions and matrix products, straight from the definition. The dot kernel finds each term through a table of
 // offsets, so there is no im2col; where a window hangs over the border, it reads from a band of rows with a zero halo.
 #include <algorithm>
-#include <cstring>
 #include <limits>
+#include <utility>
 
 #include "backends/cpu/layer.hpp"
 #include "backends/cpu/panels.hpp"
@@ -13,8 +13,9 @@ namespace {
 
 // A longer sum is taken in parts, so that a panel of weights stays in the cache.
 constexpr int64_t longest_sum = 1280;
-// Few enough for their inputs and outputs to stay in the first-level cache, and a multiple of most tile sizes.
+// Pixels are taken in blocks whose inputs and outputs stay in the first-level cache: multiples of most tile sizes.
 constexpr int64_t near_pixels = 48;
+constexpr int64_t near_floats = 6144;
 
 // A transposed convolution is an ordinary one for each phase: the outputs that lie `spread` apart. Others have one
 // phase.
@@ -53,9 +54,9 @@ struct Axis {
 struct Phase {
   int64_t row;
   int64_t column;
-  std::vector<int32_t> offsets;
-  // The sum of the depths of the phases before it.
-  int64_t start;
+  Terms terms;
+  // Where each panel's weights begin in the packed form.
+  std::vector<int64_t> positions;
 };
 
 class DotLayer final : public Layer {
@@ -66,37 +67,39 @@ class DotLayer final : public Layer {
         weight_layout_(context.layout(context.node(id).inputs[1])),
         depth_(in_[3] / dot_.groups),
         vertical_(dot_.window[0], out_[1]),
-        horizontal_(dot_.window[1], out_[2]),
-        panels_(make_panels(kernels_, out_[3], dot_.groups)) {
-    const int64_t taps = dot_.window[0].size * dot_.window[1].size;
+        horizontal_(dot_.window[1], out_[2]) {
+    const WindowAxis& across = dot_.window[1];
+    const int64_t taps = dot_.window[0].size * across.size;
     const int64_t terms = ceil_div(taps, vertical_.spread * horizontal_.spread) * depth_;
-    traits_.description = text("dot ", dot_.window[0].size, 'x', dot_.window[1].size);
+    run_ = depth_ * (dot_.groups == 1 && across.dilation == 1 && across.spread == 1 ? across.size : 1);
+    traits_.holds_weights = context.node(context.node(id).inputs[1]).as<Known>() && weight_layout_.shape[0] == 1;
+    panels_ = make_panels(kernels_, out_[3], dot_.groups, traits_.holds_weights && Terms::pair_well(run_));
+    traits_.description = text("dot ", dot_.window[0].size, 'x', across.size);
     traits_.multiplies = out_[1] * out_[2] * out_[3] * terms;
     traits_.weight_bytes = taps * depth_ * total_width(panels_) * int64_t{sizeof(float)};
-    traits_.cycles +=
-        with_streaming(static_cast<double>(out_[1] * out_[2] * terms * total_width(panels_) / kernels_.lanes) / 2,
-                       traits_.weight_bytes);
+    const auto executed = static_cast<double>(out_[1] * out_[2] * terms * total_width(panels_));
+    traits_.cycles += with_streaming(executed / static_cast<double>(2 * kernels_.lanes), traits_.weight_bytes);
     traits_.row_granule = vertical_.spread;
     traits_.channel_starts = channel_starts(panels_);
     // Large weights pass through the cache once for each block of pixels, so there the blocks are as large as can be.
     streams_ = traits_.weight_bytes > context.cache_bytes / 4;
-    block_pixels_ =
-        streams_ ? std::max(near_pixels, context.cache_bytes / 3 / (in_[3] * int64_t{sizeof(float)})) : near_pixels;
-    plan_band(context);
-    plan_phases();
+    block_pixels_ = streams_ ? std::max(near_pixels, context.cache_bytes / 3 / (in_[3] * int64_t{sizeof(float)}))
+                             : near_pixels * std::clamp<int64_t>(near_floats / near_pixels / (in_[3] + out_[3]), 1, 8);
   }
 
-  void take_weights(Context& context) {
-    const Known* known = context.node(context.node(id_).inputs[1]).as<Known>();
-    traits_.holds_weights = known != nullptr && weight_layout_.shape[0] == 1;
+  // Does all that only the chosen layer needs.
+  void prepare(Context& context) {
+    plan_band(context);
+    const int64_t packed_floats = plan_phases();
     if (!traits_.holds_weights) {
-      traits_.scratch_floats += traits_.weight_bytes / int64_t{sizeof(float)};
+      traits_.scratch_floats += packed_floats;
       return;
     }
+    // Besides the constant's shape, these fix each weight's phase and place.
     const auto phasing = [](const WindowAxis& axis) {
       return axis.spread == 1 ? 0 : (axis.spread << 26) + axis.dilation % axis.spread;
     };
-    const Dims packing{0,
+    const Dims packing{run_,
                        kernels_.lanes,
                        dot_.groups,
                        phasing(dot_.window[0]),
@@ -104,9 +107,10 @@ class DotLayer final : public Layer {
                        dot_.window[0].before % vertical_.spread,
                        dot_.window[1].before % horizontal_.spread,
                        std::ssize(vertical_.phases) << 26 | std::ssize(horizontal_.phases)};
-    packed_ = known->constant->packed(packing, [&] {
-      const auto memory = context.pages.allocate(traits_.weight_bytes);
-      const Constant::Elements weights = known->constant->elements();
+    const Constant& constant = *context.node(context.node(id_).inputs[1]).as<Known>()->constant;
+    packed_ = constant.packed(packing, [&] {
+      const auto memory = context.pages.allocate(packed_floats * int64_t{sizeof(float)});
+      const Constant::Elements weights = constant.elements();
       pack(reinterpret_cast<const float*>(weights.get()), reinterpret_cast<float*>(memory.get()), {0, out_[3]});
       return memory;
     });
@@ -136,63 +140,64 @@ class DotLayer final : public Layer {
 
  private:
   void plan_band(const Context& context) {
-    const Strided& input = context.layout(context.node(id_).inputs[0]);
     const auto is_inside = [](const Axis& axis, int64_t size) {
       return axis.reach == 1 && axis.first == 0 && axis.span(axis.steps()) <= size;
     };
-    band_.channel_stride = in_[3] > 1 ? input.strides[3] : 1;
+    const bool is_planar = in_[3] > 1 && context.layout(context.node(id_).inputs[0]).strides[3] != 1;
     band_steps_ = vertical_.steps();
-    if (is_inside(vertical_, in_[1]) && is_inside(horizontal_, in_[2])) return;
+    if (!is_planar && is_inside(vertical_, in_[1]) && is_inside(horizontal_, in_[2])) return;
 
-    const int64_t width = horizontal_.span(horizontal_.steps());
-    const int64_t row_floats = checked_multiply(width, in_[3]);
-    const int64_t fitting = context.cache_bytes / 16 / int64_t{sizeof(float)} / row_floats / vertical_.stride;
+    band_row_floats_ = checked_multiply(horizontal_.span(horizontal_.steps()), in_[3]);
+    const int64_t fitting = context.cache_bytes / 16 / int64_t{sizeof(float)} / band_row_floats_ / vertical_.stride;
     band_steps_ =
         std::min(band_steps_, std::max({fitting, ceil_div(block_pixels_, horizontal_.steps()), vertical_.reach / 2}));
-    const int64_t height = vertical_.span(band_steps_);
-    const bool is_planar = band_.channel_stride != 1;
-    band_ = is_planar ? Image{nullptr, width, 1, height * width} : Image{nullptr, row_floats, in_[3], 1};
-    traits_.scratch_floats = band_floats_ = round_up(checked_multiply(height, row_floats), kernels_.lanes);
-  }
-
-  void plan_phases() {
-    if (std::max(band_floats_, std::abs(band_.channel_stride) * in_[3]) > std::numeric_limits<int32_t>::max()) {
+    band_floats_ = round_up(checked_multiply(vertical_.span(band_steps_), band_row_floats_), kernels_.lanes);
+    if (band_floats_ > std::numeric_limits<int32_t>::max()) {
       unsupported("one window of a convolution on ", in_, " spans more than 2^31 elements");
     }
-    int64_t start = 0;
-    for (int64_t row = 0; row < std::ssize(vertical_.phases); ++row) {
-      for (int64_t column = 0; column < std::ssize(horizontal_.phases); ++column) {
-        std::vector<int32_t>& offsets = phases_.emplace_back(Phase{row, column, {}, start}).offsets;
-        for (const int64_t y : vertical_.phases[row].positions) {
-          for (const int64_t x : horizontal_.phases[column].positions) {
-            for (int64_t c = 0; c < depth_; ++c) {
-              offsets.push_back(
-                  static_cast<int32_t>(y * band_.row_stride + x * band_.pixel_stride + c * band_.channel_stride));
-            }
-          }
-        }
-        start += std::ssize(offsets);
-      }
-    }
+    traits_.scratch_floats = band_floats_;
   }
 
-  int64_t packed_position(const Phase& phase, const Panel& panel) const {
-    return phase.start * total_width(panels_) + panel.start * std::ssize(phase.offsets);
+  std::vector<int32_t> offsets(const AxisPhase& down, const AxisPhase& across) const {
+    std::vector<int32_t> result;
+    result.reserve(down.taps.size() * across.taps.size() * depth_);
+    for (const int64_t y : down.positions) {
+      for (const int64_t x : across.positions) {
+        const int64_t pixel = (y - vertical_.first) * band_row_floats_ + (x - horizontal_.first) * in_[3];
+        for (int64_t c = 0; c < depth_; ++c) result.push_back(static_cast<int32_t>(pixel + c));
+      }
+    }
+    return result;
+  }
+
+  // Returns the size of the packed weights.
+  int64_t plan_phases() {
+    int64_t position = 0;
+    for (int64_t row = 0; row < std::ssize(vertical_.phases); ++row) {
+      for (int64_t column = 0; column < std::ssize(horizontal_.phases); ++column) {
+        Phase& phase = phases_.emplace_back(
+            Phase{row, column, {offsets(vertical_.phases[row], horizontal_.phases[column]), run_}});
+        for (const Panel& panel : panels_)
+          phase.positions.push_back(std::exchange(position, position + phase.terms.packed_floats(panel)));
+      }
+    }
+    return position;
   }
 
   void pack(const float* weights, float* packed, Range channels) const {
     const Dims& strides = weight_layout_.strides;
-    for (const Panel& panel : panels_) {
-      for (size_t i = 0; is_within(panel, channels) && i < phases_.size(); ++i) {
-        float* target = packed + packed_position(phases_[i], panel);
-        // Spare lanes are never stored, but denormals there would be slow.
-        if (panel.width > panel.channels.size()) std::fill_n(target, phases_[i].offsets.size() * panel.width, 0.0F);
-        for (const int64_t y : vertical_.phases[phases_[i].row].taps) {
-          for (const int64_t x : horizontal_.phases[phases_[i].column].taps) {
+    for (const Phase& phase : phases_) {
+      for (size_t index = 0; index < panels_.size(); ++index) {
+        const Panel& panel = panels_[index];
+        if (!panel.is_within(channels)) continue;
+        float* target = packed + phase.positions[index];
+        int64_t term = 0;
+        for (const int64_t y : vertical_.phases[phase.row].taps) {
+          for (const int64_t x : horizontal_.phases[phase.column].taps) {
             const float* source = weights + panel.channels.begin * strides[1] + y * strides[2] + x * strides[3];
-            kernels_.copy({const_cast<float*>(source), strides[4], strides[1]}, {target, panel.width, 1}, depth_,
-                          panel.channels.size());
-            target += depth_ * panel.width;
+            phase.terms.pack(kernels_, panel, {const_cast<float*>(source), strides[4], strides[1]}, term, depth_,
+                             target);
+            term += depth_;
           }
         }
       }
@@ -201,29 +206,21 @@ class DotLayer final : public Layer {
 
   // Copies what `steps` read into `memory`, with zeros wherever the image or its `present` rows end.
   Image fill_band(const Image& image, Range steps, Range present, float* memory) const {
+    const int64_t pixel = in_[3];
     const int64_t top = vertical_.first + steps.begin * vertical_.stride;
-    const int64_t width = horizontal_.span(horizontal_.steps());
+    const int64_t width = band_row_floats_ / pixel;
     const int64_t left = std::clamp<int64_t>(-horizontal_.first, 0, width);
     const int64_t right = std::clamp<int64_t>(in_[2] - horizontal_.first, left, width);
-    const bool is_planar = band_.channel_stride != 1;
-    const int64_t pixel = band_.pixel_stride;
-    for (int64_t plane = 0; plane < (is_planar ? in_[3] : 1); ++plane) {
-      float* line = memory + plane * band_.channel_stride;
-      for (int64_t y = top; y < top + vertical_.span(steps.size()); ++y, line += band_.row_stride) {
-        const int64_t end = y >= present.begin && y < present.end ? right : left;
-        std::fill(line, line + left * pixel, 0.0F);
-        std::fill(line + end * pixel, line + width * pixel, 0.0F);
-        float* source = image.at(y, left + horizontal_.first, plane);
-        if (image.pixel_stride == pixel) {
-          kernels_.copy({source, 0, 1}, {line + left * pixel, 0, 1}, 1, (end - left) * pixel);
-        } else {
-          kernels_.copy({source, image.pixel_stride, 1}, {line + left * pixel, pixel, 1}, end - left, pixel);
-        }
-      }
+    float* line = memory;
+    for (int64_t y = top; y < top + vertical_.span(steps.size()); ++y, line += band_row_floats_) {
+      const int64_t end = y >= present.begin && y < present.end ? right : left;
+      std::fill(line, line + left * pixel, 0.0F);
+      std::fill(line + end * pixel, line + band_row_floats_, 0.0F);
+      kernels_.copy(
+          {image.at(y, left + horizontal_.first, 0), image.pixel_stride, pixel > 1 ? image.channel_stride : 1},
+          {line + left * pixel, pixel, 1}, end - left, pixel);
     }
-    Image band = band_;
-    band.data = memory - top * band.row_stride - horizontal_.first * pixel;
-    return band;
+    return {memory - steps.begin * vertical_.stride * band_row_floats_, band_row_floats_, pixel, 1};
   }
 
   // `rows` count the phase's own.
@@ -245,7 +242,7 @@ class DotLayer final : public Layer {
     DotArgs args{.pixel_stride = width == 1 ? row_step : input.pixel_stride * horizontal_.stride, .width = width};
     args.row_skip = row_step - width * args.pixel_stride;
     const int64_t rows_at_once = epilogue_.is_flat(operands, width) ? rows.size() : 1;
-    const int64_t blocks = ceil_div(rows_at_once * width, block_pixels_);
+    const int64_t blocks = std::max<int64_t>(rows_at_once * width / block_pixels_, rows_at_once * width > 0 ? 1 : 0);
     for (int64_t row = rows.begin; row < rows.end; row += rows_at_once) {
       for (int64_t index = 0; index < blocks; ++index) {
         const Range pixels = part_of({0, rows_at_once * width}, index, blocks, near_pixels / 2);
@@ -254,11 +251,13 @@ class DotLayer final : public Layer {
         args.pixels = pixels.size();
         args.left_in_row = args.row_skip == 0 ? args.pixels + 1 : width - x;
         args.prefetch = streams_ || index == 0;
-        for (const Panel& panel : panels_) {
-          if (!is_within(panel, channels)) continue;
-          args.input = input.data + y * row_step + x * args.pixel_stride + panel.group * depth_ * input.channel_stride;
+        for (size_t number = 0; number < panels_.size(); ++number) {
+          const Panel& panel = panels_[number];
+          if (!panel.is_within(channels)) continue;
+          args.input = input.data + y * row_step + x * args.pixel_stride + panel.group * depth_;
           args.channels = panel.channels.size();
-          sum_in_parts(args, epilogue_.sink(operands, y, x, panel.channels.begin), phase, panel, weights);
+          sum_in_parts(args, epilogue_.sink(operands, y, x, panel.channels.begin), phase.terms, panel,
+                       weights + phase.positions[number]);
           epilogue_.complete(operands, y, x, args.pixels, panel.channels);
         }
       }
@@ -266,16 +265,17 @@ class DotLayer final : public Layer {
   }
 
   // Each part but the first takes the sums so far as its residual, and only the last applies the activation.
-  void sum_in_parts(DotArgs& args, const Sink& sink, const Phase& phase, const Panel& panel,
+  void sum_in_parts(DotArgs& args, const Sink& sink, const Terms& terms, const Panel& panel,
                     const float* weights) const {
-    const int64_t depth = std::ssize(phase.offsets);
+    const int64_t depth = std::ssize(terms.offsets(panel));
+    args.paired = panel.paired;
     const int64_t parts = depth <= longest_sum ? 1 : ceil_div(depth, longest_sum);
     args.sink = sink;
     for (int64_t index = 0; index < parts; ++index) {
       const Range part = parts == 1 ? Range{0, depth} : part_of({0, depth}, index, parts);
-      args.offsets = phase.offsets.data() + part.begin;
+      args.offsets = terms.offsets(panel).data() + part.begin;
       args.depth = part.size();
-      args.weights = weights + packed_position(phase, panel) + part.begin * panel.width;
+      args.weights = weights + part.begin * panel.row_floats();
       args.sink.activation.kind = index + 1 == parts ? sink.activation.kind : Activation::Kind::none;
       kernels_.dot(args);
       args.sink.bias = nullptr;
@@ -293,8 +293,10 @@ class DotLayer final : public Layer {
   std::vector<Phase> phases_;
   bool streams_ = false;
   int64_t block_pixels_ = 0;
-  // The strides of the band. Without one, `band_floats_` is 0 and only the channel stride counts.
-  Image band_{};
+  // Terms that lie side by side in the input.
+  int64_t run_ = 0;
+  // Both are 0 if the input is read where it lies.
+  int64_t band_row_floats_ = 0;
   int64_t band_floats_ = 0;
   int64_t band_steps_ = 0;
   Constant::Elements packed_;
@@ -305,7 +307,7 @@ class DotLayer final : public Layer {
 std::unique_ptr<Layer> make_dot_layer(Context& context, NodeId id) {
   auto direct = std::make_unique<DotLayer>(context, id);
   if (auto winograd = make_winograd_layer(context, id, direct->traits().cycles)) return winograd;
-  direct->take_weights(context);
+  direct->prepare(context);
   return direct;
 }
 

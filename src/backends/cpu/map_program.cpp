@@ -60,7 +60,7 @@ void MapProgram::assign_temporaries() {
   }
   std::array<int, most_temporaries> busy_until{};
   for (int index = 0; index < std::ssize(entries_); ++index) {
-    if (entries_[index].kind != Kind::input && entries_[index].kind != Kind::instruction) continue;
+    if (entries_[index].kind == Kind::literal || entries_[index].kind == Kind::unused) continue;
     const auto* free = std::find_if(busy_until.begin(), busy_until.end(), [&](int until) { return until <= index; });
     entries_[index].temporary = static_cast<int>(free - busy_until.begin());
     busy_until.at(entries_[index].temporary) = last_use[index];
@@ -111,10 +111,9 @@ void MapProgram::run_block(const Kernels& kernels, const Matrix* inputs, const M
     Matrix& value = values[index] = {temporaries[entry.temporary].data(), columns, 1};
     if (entry.kind == Kind::literal) {
       value = {const_cast<float*>(&entry.value)};
-    } else if (entry.kind == Kind::result) {
-      value = target;
-    } else if (entry.kind == Kind::input) {
-      const Matrix input = from_corner(inputs[entry.arguments[0]], entry.type, row, column);
+    } else if (entry.kind == Kind::input || entry.kind == Kind::result) {
+      const Matrix input =
+          entry.kind == Kind::result ? target : from_corner(inputs[entry.arguments[0]], entry.type, row, column);
       if (is_readable(input, entry.type)) {
         value = input;
       } else if (entry.type == DType::float32) {
@@ -143,6 +142,20 @@ void MapProgram::run_block(const Kernels& kernels, const Matrix* inputs, const M
 
 void MapProgram::run(const Kernels& kernels, const Matrix* inputs, const Matrix& output, int64_t rows,
                      int64_t columns) const {
+  const auto is_input = [](const Entry& entry) { return entry.kind == Kind::input; };
+  const bool is_one_line = is_one_row(output, columns) && std::ranges::all_of(entries_, [&](const Entry& entry) {
+                             return !is_input(entry) || is_one_row(inputs[entry.arguments[0]], columns);
+                           });
+  if (is_one_line && rows > 1) return run(kernels, inputs, output, 1, rows * columns);
+  // Very short rows would waste most of each vector, so there the vectors run down the columns.
+  if (columns < 4 && rows > kernels.lanes) {
+    const auto flip = [](const Matrix& matrix) { return Matrix{matrix.data, matrix.column_stride, matrix.row_stride}; };
+    std::array<Matrix, most_operands> flipped;
+    for (const Entry& entry : entries_) {
+      if (is_input(entry)) flipped[entry.arguments[0]] = flip(inputs[entry.arguments[0]]);
+    }
+    return run(kernels, flipped.data(), flip(output), columns, rows);  // NOLINT(readability-suspicious-call-argument)
+  }
   // A single instruction needs no temporaries, and so no blocks.
   bool is_direct = type_ == DType::float32 && output.column_stride == 1;
   for (size_t index = 0; is_direct && index + 1 < entries_.size(); ++index) {

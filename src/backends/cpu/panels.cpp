@@ -1,22 +1,56 @@
 #include "backends/cpu/panels.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
 
-std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups) {
+std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, bool may_pair) {
   const int64_t per_group = channels / groups;
-  const int64_t count = ceil_div(per_group, kernels.lanes * kernels.panel_vectors);
+  const int64_t half = kernels.lanes / 2;
+  const int64_t halves = ceil_div(per_group, half);
+  may_pair &= kernels.has_pairs;
+  // An odd half vector goes, with the whole one before it, to a panel of its own.
+  const int64_t even = may_pair && halves % 2 == 1 ? std::max<int64_t>(halves - 3, 0) * half : per_group;
+  const int64_t count = ceil_div(even, kernels.lanes * kernels.panel_vectors);
   std::vector<Panel> panels;
   for (int64_t group = 0; group < groups; ++group) {
-    for (int64_t index = 0; index < count; ++index) {
-      const Range own = part_of({group * per_group, (group + 1) * per_group}, index, count, kernels.lanes);
-      panels.push_back({own, group, round_up(own.size(), kernels.lanes), panels.empty() ? 0 : total_width(panels)});
+    const int64_t first = group * per_group;
+    for (int64_t index = 0; index < count + (even < per_group ? 1 : 0); ++index) {
+      const Range own = index < count ? part_of({first, first + even}, index, count, kernels.lanes)
+                                      : Range{first + even, first + per_group};
+      // A single vector is paired too: it would take a load for each multiply-add.
+      const bool paired = may_pair && own.size() <= 3 * half;
+      panels.push_back({own, group, paired, round_up(own.size(), paired ? half : kernels.lanes)});
     }
   }
   return panels;
+}
+
+int64_t total_width(const std::vector<Panel>& panels) {
+  int64_t width = 0;
+  for (const Panel& panel : panels) width += panel.width;
+  return width;
+}
+
+Terms::Terms(std::vector<int32_t> offsets, int64_t run) : offsets_(std::move(offsets)), run_(run) {
+  for (int64_t start = 0; run > 1 && start < std::ssize(offsets_); start += run) {
+    for (int64_t i = 0; i < run; i += 2) pair_offsets_.push_back(offsets_[start + std::min(i, run - 2)]);
+  }
+}
+
+void Terms::pack(const Kernels& kernels, const Panel& panel, const Matrix& weights, int64_t first, int64_t count,
+                 float* packed) const {
+  if (!panel.paired)
+    return kernels.copy(weights, {packed + first * panel.width, panel.width, 1}, count, panel.channels.size());
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t in_run = (first + i) % run_;
+    float* pair = packed + ((first + i) / run_ * ceil_div(run_, 2) + in_run / 2) * panel.row_floats();
+    kernels.copy({weights.data + i * weights.row_stride, 0, weights.column_stride},
+                 {pair + (in_run + 1 == run_ ? 1 : in_run % 2), 0, 2}, 1, panel.channels.size());
+  }
 }
 
 std::vector<int64_t> channel_starts(const std::vector<Panel>& panels) {

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "backends/cpu/machine.hpp"
+#include "base/denormals.hpp"
 #include "base/error.hpp"
 
 namespace tercel::cpu {
@@ -113,6 +114,7 @@ class Pool {
   }
 
   [[noreturn]] void serve(int thread) {
+    const FlushDenormals flushing;
     Share& own = shares_[thread];
     for (;;) {
       if (!spin_until([&] { return Share::has_tasks(own.range.load(std::memory_order_relaxed)); })) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "backends/cpu/layer.hpp"
 #include "backends/cpu/panels.hpp"
@@ -30,6 +31,12 @@ WeightTransform weight_transform(int size) {
   return rows;
 }
 
+std::vector<int32_t> consecutive(int64_t count) {
+  std::vector<int32_t> offsets(count);
+  std::iota(offsets.begin(), offsets.end(), 0);
+  return offsets;
+}
+
 class WinogradLayer final : public Layer {
  public:
   WinogradLayer(const Context& context, NodeId id, int size)
@@ -38,10 +45,11 @@ class WinogradLayer final : public Layer {
         size_(size),
         positions_(int64_t{size + 2} * (size + 2)),
         per_row_(ceil_div(out_[2], size)),
-        panels_(make_panels(kernels_, out_[3], 1)),
+        panels_(make_panels(kernels_, out_[3], 1, Terms::pair_well(in_[3]))),
+        terms_(consecutive(in_[3]), in_[3]),
         tile_floats_(round_up(in_[3], kernels_.lanes)),
-        panel_floats_(std::ranges::max(panels_, {}, &Panel::width).width) {
-    constexpr int64_t least_tiles = 24;
+        panel_floats_(round_up(std::ranges::max(panels_, {}, &Panel::width).width, kernels_.lanes)) {
+    const int64_t least_tiles = knob("K_T", 24);
     const int64_t tiles = ceil_div(out_[1], size) * per_row_;
     traits_.description = text("winograd", size, " 3x3");
     traits_.multiplies = tiles * positions_ * in_[3] * out_[3];
@@ -52,8 +60,9 @@ class WinogradLayer final : public Layer {
     // Small weights stay in the cache beside a small block. Large ones pass through it once for each block.
     const bool streams = traits_.weight_bytes > context.cache_bytes / 2;
     const int64_t tile_bytes = positions_ * (tile_floats_ + panel_floats_) * int64_t{sizeof(float)};
-    block_tiles_ = std::min(tiles, std::max(streams ? least_tiles + 8 : least_tiles / 2,
-                                            context.cache_bytes / (streams ? 2 : 4) / tile_bytes));
+    block_tiles_ =
+        std::min(tiles, std::max(streams ? least_tiles + 8 : least_tiles / 2,
+                                 int64_t(context.cache_bytes * knob("K_B", 1)) / (streams ? 2 : 4) / tile_bytes));
     traits_.scratch_floats = positions_ * (position_stride(tile_floats_) + position_stride(panel_floats_));
 
     const double transform_cycles = 1.5 + 0.3 * size;  // for a vector at a position
@@ -66,14 +75,16 @@ class WinogradLayer final : public Layer {
   }
 
   void take_weights(Context& context, const Constant& weights) {
-    offsets_.resize(in_[3]);
-    std::iota(offsets_.begin(), offsets_.end(), 0);
     zeros_.resize(tile_floats_);
+    int64_t floats = 0;
+    for (const Panel& panel : panels_) floats += positions_ * terms_.packed_floats(panel);
     packed_ = weights.packed({size_, kernels_.lanes}, [&] {
-      const auto memory = context.pages.allocate(traits_.weight_bytes);
+      const auto memory = context.pages.allocate(floats * int64_t{sizeof(float)});
       const Constant::Elements elements = weights.elements();
+      auto* packed = reinterpret_cast<float*>(memory.get());
       for (const Panel& panel : panels_) {
-        pack(reinterpret_cast<const float*>(elements.get()), panel, reinterpret_cast<float*>(memory.get()));
+        pack(reinterpret_cast<const float*>(elements.get()), panel, packed);
+        packed += positions_ * terms_.packed_floats(panel);
       }
       return memory;
     });
@@ -92,9 +103,11 @@ class WinogradLayer final : public Layer {
       const WinogradTiles inputs{
           size_, block.begin, block.size(), per_row_, in_[3], scratch, position_stride(tile_floats_), tile_floats_};
       kernels_.winograd_input(inputs, input, rows.begin - window_[0].before, -window_[1].before, zeros_.data());
+      const auto* next_weights = reinterpret_cast<const float*>(packed_.get());
       for (const Panel& panel : panels_) {
-        if (!is_within(panel, channels)) continue;
-        const WinogradTiles products = multiply(inputs, panel);
+        const float* weights = std::exchange(next_weights, next_weights + positions_ * terms_.packed_floats(panel));
+        if (!panel.is_within(channels)) continue;
+        const WinogradTiles products = multiply(inputs, panel, weights);
         kernels_.winograd_output(products, rows.size(), out_[2],
                                  epilogue_.sink(operands, rows.begin, 0, panel.channels.begin));
       }
@@ -109,41 +122,42 @@ class WinogradLayer final : public Layer {
   // An odd number of cache lines, so that the positions of a tile fall into different sets.
   int64_t position_stride(int64_t tile_floats) const { return round_up(block_tiles_ * tile_floats, 32) + 16; }
 
-  WinogradTiles multiply(const WinogradTiles& inputs, const Panel& panel) const {
+  WinogradTiles multiply(const WinogradTiles& inputs, const Panel& panel, const float* weights) const {
     WinogradTiles products = inputs;
     products.channels = panel.channels.size();
     products.transformed += positions_ * inputs.position_stride;
     products.position_stride = position_stride(panel_floats_);
-    products.tile_stride = panel.width;
-    DotArgs args{.pixel_stride = tile_floats_,
+    products.tile_stride = round_up(panel.width, kernels_.lanes);
+    DotArgs args{.input = inputs.transformed,
+                 .pixel_stride = tile_floats_,
                  .left_in_row = inputs.count + 1,
-                 .offsets = offsets_.data(),
-                 .depth = in_[3],
+                 .offsets = terms_.offsets(panel).data(),
+                 .depth = std::ssize(terms_.offsets(panel)),
+                 .weights = weights,
+                 .paired = panel.paired,
                  .prefetch = true,
                  .pixels = inputs.count,
                  .channels = panel.width,
-                 .sink = {.pixel_stride = panel.width}};
+                 .sink = {.data = products.transformed, .pixel_stride = products.tile_stride}};
     for (int64_t position = 0; position < positions_; ++position) {
-      args.input = inputs.transformed + position * inputs.position_stride;
-      args.weights = reinterpret_cast<const float*>(packed_.get()) + packed_position(panel, position);
-      args.sink.data = products.transformed + position * products.position_stride;
       kernels_.dot(args);
+      args.input += inputs.position_stride;
+      args.weights += terms_.packed_floats(panel);
+      args.sink.data += products.position_stride;
     }
     return products;
-  }
-
-  int64_t packed_position(const Panel& panel, int64_t position) const {
-    return (panel.start * positions_ + position * panel.width) * in_[3];
   }
 
   // Transforms down the columns and then along the rows, each as a blend of three taps.
   void pack(const float* weights, const Panel& panel, float* packed) const {
     const WeightTransform transform = weight_transform(size_);
     const int64_t depth = in_[3];
-    const int64_t tap = depth * panel.width;
+    const int64_t tap = terms_.packed_floats(panel);
     std::vector<float> taps(12 * tap);
-    kernels_.copy({const_cast<float*>(weights) + panel.channels.begin * 9 * depth, 1, 9 * depth},
-                  {taps.data(), panel.width, 1}, 9 * depth, panel.channels.size());
+    for (int64_t i = 0; i < 9; ++i) {
+      const Matrix filters{const_cast<float*>(weights) + (panel.channels.begin * 9 + i) * depth, 1, 9 * depth};
+      terms_.pack(kernels_, panel, filters, 0, depth, taps.data() + i * tap);
+    }
     const auto blend = [&](const float* first, int64_t count, int point, float* result) {
       const std::array rows{first, first + count, first + 2 * count};
       kernels_.blend(rows.data(), transform[point].data(), 3, 1, count, {.data = result});
@@ -151,7 +165,7 @@ class WinogradLayer final : public Layer {
     float* half = taps.data() + 9 * tap;
     for (int i = 0; i < size_ + 2; ++i) {
       blend(taps.data(), 3 * tap, i, half);
-      for (int j = 0; j < size_ + 2; ++j) blend(half, tap, j, packed + packed_position(panel, j * (size_ + 2) + i));
+      for (int j = 0; j < size_ + 2; ++j) blend(half, tap, j, packed + (j * (size_ + 2) + i) * tap);
     }
   }
 
@@ -160,10 +174,11 @@ class WinogradLayer final : public Layer {
   int64_t positions_;
   int64_t per_row_;
   std::vector<Panel> panels_;
+  Terms terms_;
   int64_t tile_floats_;
   int64_t panel_floats_;
   int64_t block_tiles_ = 0;
-  std::vector<int32_t> offsets_;
+
   std::vector<float> zeros_;
   Constant::Elements packed_;
 };
@@ -184,7 +199,7 @@ std::unique_ptr<Layer> make_winograd_layer(Context& context, NodeId id, double c
   std::unique_ptr<WinogradLayer> best;
   for (const int size : {2, 4, 6}) {
     auto layer = std::make_unique<WinogradLayer>(context, id, size);
-    if (layer->traits().cycles >= cycles_to_beat) continue;
+    if (knob("K_W", -1) >= 0 ? knob("K_W", 0) != size : layer->traits().cycles >= cycles_to_beat) continue;
     cycles_to_beat = layer->traits().cycles;
     best = std::move(layer);
   }

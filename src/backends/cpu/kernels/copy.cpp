@@ -53,8 +53,22 @@ void transpose(Matrix from, Matrix to, int64_t rows, int64_t columns) {
                columns - whole_columns, whole_rows);
 }
 
+// Three planes of colour to dense pixels.
+void interleave_three(Matrix from, Matrix to, int64_t rows) {
+  const int64_t whole = rows / lanes * lanes;
+  for (int64_t row = 0; row < whole; row += lanes) {
+    const auto plane = [&](int64_t i) { return Whole::load(from.data + row + i * from.column_stride); };
+    hn::StoreInterleaved3(plane(0), plane(1), plane(2), floats, to.data + 3 * row);
+  }
+  copy_scalars(from_corner(from, whole, 0), from_corner(to, whole, 0), rows - whole, 3);
+}
+
 template <bool Repeat>
 void copy_rows(Matrix from, Matrix to, int64_t rows, int64_t columns) {
+  if (!Repeat && from.row_stride == columns && to.row_stride == columns) {
+    columns *= rows;
+    rows = 1;
+  }
   for (int64_t row = 0; row < rows; ++row, from.data += from.row_stride, to.data += to.row_stride) {
     for_each_vector(columns, [&](int64_t column, const auto& used) TERCEL_INLINE_LAMBDA {
       used.store(Repeat ? splat(*from.data) : used.load(from.data + column), to.data + column);
@@ -67,7 +81,9 @@ void copy_rows(Matrix from, Matrix to, int64_t rows, int64_t columns) {
 void copy(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
   if (to.column_stride == 1 && from.column_stride == 1) return copy_rows<false>(from, to, rows, columns);
   if (to.column_stride == 1 && from.column_stride == 0) return copy_rows<true>(from, to, rows, columns);
-  if (to.column_stride == 1 && from.row_stride == 1) return transpose(from, to, rows, columns);
+  if (to.column_stride == 1 && from.row_stride == 1) {
+    return columns == 3 && to.row_stride == 3 ? interleave_three(from, to, rows) : transpose(from, to, rows, columns);
+  }
   if (columns < 4) return copy_scalars(flipped(from), flipped(to), columns, rows);
   copy_scalars(from, to, rows, columns);
 }

@@ -27,11 +27,11 @@ HWY_INLINE void add_taps(Vec (&sums)[Pixels][1], const float* input, int64_t pix
                          int64_t tap_stride, uint32_t present, const Lanes& used) {
   Vec taps[Width];
   TERCEL_UNROLL
-  for (int t = 0; t < Width; ++t, step_on(weights, tap_stride)) taps[t] = used.load(weights);
+  for (int t = 0; t < Width; ++t, step_on(weights, tap_stride)) taps[t] = in_register(used.load(weights));
   TERCEL_UNROLL
   for (int column = 0; column < (Pixels - 1) * Stride + Width; ++column, step_on(input, pixel_stride)) {
     if (Guarded && HWY_UNLIKELY((present & (1U << column)) == 0)) continue;
-    const Vec x = used.load(input);
+    const Vec x = Width > Stride ? in_register(used.load(input)) : used.load(input);
     TERCEL_UNROLL
     for (int t = 0; t < Width; ++t) {
       const int p = (column - t) / Stride;

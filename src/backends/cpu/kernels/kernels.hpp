@@ -68,6 +68,9 @@ struct DotArgs {
   int64_t depth = 0;
   // One panel: for each k, `channels` rounded up to whole vectors. What follows it in memory is prefetched.
   const float* weights = nullptr;
+  // For channels that would leave half a vector empty: each k stands for the input at its offset and the one after, and
+  // has two weights for each channel, side by side. It takes up to one and a half vectors of channels.
+  bool paired = false;
   bool prefetch = false;
   int64_t pixels = 0;
   int64_t channels = 0;
@@ -166,6 +169,8 @@ struct Kernels {
   int64_t lanes;
   // The most vectors of channels that `dot` takes at once.
   int64_t panel_vectors;
+  // Whether `dot` takes `paired`.
+  bool has_pairs;
 
   void (*dot)(const DotArgs& args);
   // `weights` are [rows][columns][channels], with `tap_stride` from one tap to the next.

@@ -16,10 +16,18 @@ HWY_INLINE Vec weighted_sum(const float* weights, int64_t taps, const Tap& tap) 
 // Sets each vector of each pixel to `sum(pixel, channel, lanes)`.
 template <class Sum>
 HWY_INLINE void fill(int64_t pixels, int64_t channels, const Sink& shared_sink, const Sum& sum) {
+  constexpr int run = 4;
   const Sink sink = shared_sink;  // a copy, which the stores cannot alias
+  const int64_t in_runs = channels / (run * lanes) * (run * lanes);
   for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-    for_each_vector(channels, [&](int64_t channel, const auto& used) TERCEL_INLINE_LAMBDA {
-      finish(sum(pixel, channel, used), sink, target_at(sink, pixel, channel), used);
+    for (int64_t channel = 0; channel < in_runs; channel += run * lanes) {
+      Vec sums[1][run];
+      TERCEL_UNROLL
+      for (int v = 0; v < run; ++v) sums[0][v] = sum(pixel, channel + v * lanes, Whole());
+      finish(sums, sink, target_at(sink, pixel, channel), Whole());
+    }
+    for_each_vector(channels - in_runs, [&](int64_t rest, const auto& used) TERCEL_INLINE_LAMBDA {
+      finish(sum(pixel, in_runs + rest, used), sink, target_at(sink, pixel, in_runs + rest), used);
     });
   }
 }

@@ -21,6 +21,7 @@ using Vec = hn::Vec<decltype(floats)>;
 inline constexpr int64_t lanes = hn::MaxLanes(floats);
 inline constexpr int registers = HWY_ARCH_ARM_A64 || lanes == 16 ? 32 : 16;
 inline constexpr int panel_vectors = registers == 32 ? 4 : 2;
+inline constexpr bool has_pairs = lanes >= 8;
 
 HWY_INLINE constexpr int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 HWY_INLINE constexpr int64_t most(int64_t a, int64_t b) { return a < b ? b : a; }
@@ -90,6 +91,14 @@ HWY_INLINE void for_each_vector(int64_t count, const Work& work) {
   int64_t first = 0;
   for (; first + lanes <= count; first += lanes) work(first, Whole());
   if (first < count) work(first, Part(count - first));
+}
+
+// Keeps GCC from loading `x` again for each instruction that uses it.
+HWY_INLINE Vec in_register(Vec x) {
+#if HWY_ARCH_X86
+  asm("" : "+v"(x.raw));
+#endif
+  return x;
 }
 
 // Keeps the compiler from turning a walking pointer into one address for each use, which would not fit the registers.

@@ -35,6 +35,7 @@ extern const Kernels kernels;
 const Kernels kernels{.name = HWY_STR(TERCEL_ISA),
                       .lanes = lanes,
                       .panel_vectors = panel_vectors,
+                      .has_pairs = has_pairs,
                       .dot = dot,
                       .depthwise = depthwise,
                       .pool = pool,

@@ -58,6 +58,7 @@ HWY_INLINE void transform_output(const Vec (&m)[Size + 2], Vec (&out)[Size][1]) 
 template <int Size>
 void input_tiles(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left, const float* zeros) {
   constexpr int span = Size + 2;
+  const int64_t next_tile = Size * input.pixel_stride;
   const int64_t position_stride = tiles.position_stride;
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
     const int64_t y = top + (tiles.first + tile) / tiles.per_row * Size;
@@ -76,7 +77,10 @@ void input_tiles(const WinogradTiles& tiles, const Source& input, int64_t top, i
       for (int i = 0; i < span; ++i) {
         Vec line[span];
         TERCEL_UNROLL
-        for (int j = 0; j < span; ++j) line[j] = used.load(pixels[i][j] + channel);
+        for (int j = 0; j < span; ++j) {
+          line[j] = used.load(pixels[i][j] + channel);
+          if (j >= 2) __builtin_prefetch(pixels[i][j] + channel + next_tile, 0, 2);
+        }
         transform_input<Size>(line);
         TERCEL_UNROLL
         for (int j = 0; j < span; ++j) half[j][i] = line[j];
