@@ -17,6 +17,12 @@ else()
   set(instruction_sets sse2 avx2 avx512)
 endif()
 
+# Instrumented, the unrolled kernels take minutes to compile. Guard pages and NaN watch over them instead.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  list(TRANSFORM instruction_sets PREPEND tercel_ OUTPUT_VARIABLE kernel_targets)
+  set_property(TARGET ${kernel_targets} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all -g0)
+endif()
+
 # Each folder is one program, run once for each instruction set.
 foreach(suite differential unit)
   file(GLOB sources CONFIGURE_DEPENDS cpp/${suite}/*.cpp)
