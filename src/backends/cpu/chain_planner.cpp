@@ -1,6 +1,6 @@
 // The cache model that decides where chains begin and end.
 #include <algorithm>
-#include <cstdlib>
+
 #include <limits>
 
 #include "backends/cpu/chain.hpp"
@@ -41,8 +41,8 @@ bool is_closed(const Context& context, Layers layers) {
 // To write a value to the arena and read it back, for one thread's share of one image.
 double spill_cycles(const Context& context, const Node& node) {
   const double bytes = static_cast<double>(node.bytes()) / context.threads;
-  const double missing = std::min(1.0, knob("K_MISS", 2) * bytes / static_cast<double>(context.cache_bytes));
-  return knob("K_SPILL", 1) * bytes / static_cast<double>(node.shape[0]) * missing / far_bytes_per_cycle +
+  const double missing = std::min(1.0, 2 * bytes / static_cast<double>(context.cache_bytes));
+  return 2 * bytes / static_cast<double>(node.shape[0]) * missing / far_bytes_per_cycle +
          (context.threads > 1 ? barrier_cycles : 0);
 }
 
@@ -87,7 +87,7 @@ Estimate estimate(const Context& context, Layers layers) {
       bytes += rows * row_bytes;
       moved += static_cast<double>(std::max<int64_t>(rows - band_rows * node.shape[1] / height, 0) * row_bytes);
     }
-    if (bytes <= static_cast<int64_t>(context.cache_bytes * knob("K_FIT", 0.85))) {
+    if (bytes <= context.cache_bytes * 7 / 8) {
       const double each = call_cycles * static_cast<double>(layers.size()) + moved / near_bytes_per_cycle;
       return {work + static_cast<double>(bands - 1) * each + spill, band_rows};
     }
@@ -107,7 +107,7 @@ void append_chain_steps(const Context& context, Layers layers, std::vector<Step>
   std::vector<Choice> best(layers.size() + 1);
   best.back().cycles = 0;
   for (size_t first = layers.size(); first-- > 0;) {
-    for (size_t length = 1; length <= std::min<size_t>(knob("K_LEN", longest_chain), layers.size() - first); ++length) {
+    for (size_t length = 1; length <= std::min(longest_chain, layers.size() - first); ++length) {
       const Estimate chain = estimate(context, layers.subspan(first, length));
       const double cycles = chain.cycles + best[first + length].cycles;
       if (cycles < best[first].cycles) best[first] = {cycles, length, chain.band_rows};

@@ -11,10 +11,6 @@
 
 namespace tercel::cpu {
 
-inline double knob(const char* name, double value) {
-  const char* s = getenv(name);
-  return s ? atof(s) : value;
-}
 struct Range {
   int64_t begin = 0;
   int64_t end = 0;
@@ -56,7 +52,7 @@ struct Context {
 };
 
 // Handing work to other threads and waiting for them.
-inline constexpr double barrier_cycles = 3000;
+inline constexpr double barrier_cycles = 4000;
 // From beyond the second-level cache, with prefetching.
 inline constexpr double far_bytes_per_cycle = 12;
 

@@ -1,6 +1,7 @@
 #include "backends/cpu/thread_pool.hpp"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -37,6 +38,17 @@ bool spin_until(const Done& done) {
     std::this_thread::yield();  // the awaited thread may need this very core
   }
   return true;
+}
+
+// A scheduler that packs threads to save power may wake this one on the caller's core and leave it there for seconds,
+// where it is of no use. The thread then moves itself, and keeps its freedom to run anywhere.
+void leave_core(int core) {
+  if (core < 0 || sched_getcpu() != core) return;
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 struct Job {
@@ -82,6 +94,7 @@ class Pool {
       return;
     }
     start(threads);
+    if (const int core = sched_getcpu(); core != callers_core_.load(std::memory_order_relaxed)) callers_core_ = core;
     const Job job{function, context, static_cast<int>(std::min<int64_t>(threads, tasks)), tasks > threads};
     const int64_t reported_before = reported_.load(std::memory_order_relaxed);
     for (int thread = job.threads - 1; thread >= 0; --thread) {
@@ -117,6 +130,7 @@ class Pool {
     const FlushDenormals flushing;
     Share& own = shares_[thread];
     for (;;) {
+      leave_core(callers_core_.load(std::memory_order_relaxed));
       if (!spin_until([&] { return Share::has_tasks(own.range.load(std::memory_order_relaxed)); })) {
         own.asleep = 1;
         if (!Share::has_tasks(own.range)) own.asleep.wait(1);
@@ -133,6 +147,7 @@ class Pool {
   std::array<Share, most_threads> shares_;
   // Tasks that the pool's own threads have ever finished.
   alignas(128) std::atomic<int64_t> reported_ = 0;
+  alignas(128) std::atomic<int> callers_core_ = -1;
   alignas(128) std::mutex busy_;
   std::atomic<int> started_ = 1;
 };

@@ -49,7 +49,8 @@ class WinogradLayer final : public Layer {
         terms_(consecutive(in_[3]), in_[3]),
         tile_floats_(round_up(in_[3], kernels_.lanes)),
         panel_floats_(round_up(std::ranges::max(panels_, {}, &Panel::width).width, kernels_.lanes)) {
-    const int64_t least_tiles = knob("K_T", 24);
+    constexpr int64_t least_tiles = 12;
+    constexpr int64_t least_streaming_tiles = 32;
     const int64_t tiles = ceil_div(out_[1], size) * per_row_;
     traits_.description = text("winograd", size, " 3x3");
     traits_.multiplies = tiles * positions_ * in_[3] * out_[3];
@@ -60,9 +61,8 @@ class WinogradLayer final : public Layer {
     // Small weights stay in the cache beside a small block. Large ones pass through it once for each block.
     const bool streams = traits_.weight_bytes > context.cache_bytes / 2;
     const int64_t tile_bytes = positions_ * (tile_floats_ + panel_floats_) * int64_t{sizeof(float)};
-    block_tiles_ =
-        std::min(tiles, std::max(streams ? least_tiles + 8 : least_tiles / 2,
-                                 int64_t(context.cache_bytes * knob("K_B", 1)) / (streams ? 2 : 4) / tile_bytes));
+    block_tiles_ = std::min(tiles, std::max(streams ? least_streaming_tiles : least_tiles,
+                                            context.cache_bytes / (streams ? 2 : 4) / tile_bytes));
     traits_.scratch_floats = positions_ * (position_stride(tile_floats_) + position_stride(panel_floats_));
 
     const double transform_cycles = 1.5 + 0.3 * size;  // for a vector at a position
@@ -199,7 +199,7 @@ std::unique_ptr<Layer> make_winograd_layer(Context& context, NodeId id, double c
   std::unique_ptr<WinogradLayer> best;
   for (const int size : {2, 4, 6}) {
     auto layer = std::make_unique<WinogradLayer>(context, id, size);
-    if (knob("K_W", -1) >= 0 ? knob("K_W", 0) != size : layer->traits().cycles >= cycles_to_beat) continue;
+    if (layer->traits().cycles >= cycles_to_beat) continue;
     cycles_to_beat = layer->traits().cycles;
     best = std::move(layer);
   }
