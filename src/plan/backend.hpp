@@ -29,8 +29,11 @@ struct PlacedGraph {
 struct Frame {
   // By node.
   std::byte* const* blocks = nullptr;
+  // Each thread has the same part of it in every step, so that no line of it moves between cores.
   std::byte* scratch = nullptr;
+  int64_t thread_scratch_bytes = 0;
 
+  float* scratch_of(int thread) const { return reinterpret_cast<float*>(scratch + thread * thread_scratch_bytes); }
   Array array(DType type, const Place& place) const { return {type, place.layout, blocks[place.block]}; }
 };
 
@@ -54,6 +57,7 @@ struct Step {
   std::vector<NodeId> reads;
   // Those of `reads` of which the kernel needs an element only to compute the output's element at the same coordinates.
   std::vector<NodeId> overwritable;
+  // For each thread.
   int64_t scratch_bytes = 0;
   Work work;
   std::string description;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.hpp"
 #include "passes/passes.hpp"
 #include "plan/arena.hpp"
 #include "plan/placement.hpp"
@@ -33,6 +34,10 @@ Plan::Plan(Graph graph, ConstantPool& constants, const Backend& backend) {
   placed_ = place_values(graph, constants, backend);
   steps_ = backend.compile(placed_);
   plan_memory();
+  constexpr int64_t page = 4096;  // which prefetchers do not cross
+  for (const Step& step : steps_)
+    thread_scratch_bytes_ = std::max(thread_scratch_bytes_, round_up(step.scratch_bytes, page));
+  memory_use_.scratch = thread_scratch_bytes_ * backend.threads();
 }
 
 void Plan::plan_memory() {
@@ -43,7 +48,6 @@ void Plan::plan_memory() {
   for (int index = 0; index < std::ssize(steps_); ++index) {
     last_step[block_of(steps_[index].output)] = index;
     for (const NodeId read : steps_[index].reads) last_step[block_of(read)] = index;
-    memory_use_.scratch = std::max(memory_use_.scratch, steps_[index].scratch_bytes);
   }
 
   std::vector<Lifetime> lifetimes;

@@ -21,6 +21,7 @@ class Plan {
   const Node& output(size_t index) const { return graph()[graph().outputs[index]]; }
   const std::vector<Step>& steps() const { return steps_; }
   const MemoryUse& memory_use() const { return memory_use_; }
+  int64_t thread_scratch_bytes() const { return thread_scratch_bytes_; }
 
   // Sets `blocks`, which has an entry for each node of `graph()`, to what a Frame needs. Outputs are dense.
   void locate_blocks(std::span<std::byte* const> inputs, std::span<std::byte* const> outputs, std::byte* arena,
@@ -32,6 +33,7 @@ class Plan {
   PlacedGraph placed_;
   std::vector<Step> steps_;
   MemoryUse memory_use_;
+  int64_t thread_scratch_bytes_ = 0;
   std::vector<std::pair<NodeId, int>> input_blocks_;
   std::vector<std::pair<NodeId, Constant::Elements>> constant_blocks_;
   std::vector<std::pair<NodeId, int64_t>> arena_blocks_;

@@ -59,7 +59,7 @@ const Stage& Executor::prepare(const Bindings& bindings) {
 void Executor::execute(const Plan& plan, std::span<std::byte* const> outputs, const StepRunner& run_step) {
   plan.locate_blocks(slot_data_, outputs, arena_.bytes().data(), blocks_);
   const FlushDenormals flushing;
-  const Frame frame{blocks_.data(), scratch_.bytes().data()};
+  const Frame frame{blocks_.data(), scratch_.bytes().data(), plan.thread_scratch_bytes()};
   for (const Step& step : plan.steps()) run_step ? run_step(plan, step, frame) : step.kernel->run(frame);
 }
 

@@ -113,14 +113,14 @@ Step make_softmax_step(const Context& context, NodeId id) {
   const bool turns = lines.inner == 1 && lines.length <= 2 * kernels.lanes && lines.outer >= kernels.lanes;
   Step step = step_for(context, id);
   step.overwritable = step.reads;
-  step.scratch_bytes = turns ? context.threads * batch * lines.length * int64_t{sizeof(float)} : 0;
+  step.scratch_bytes = turns ? batch * lines.length * int64_t{sizeof(float)} : 0;
   step.kernel = make_kernel([=, &kernels](const Frame& frame) {
     lines.share_out([&](const Slab& slab, int thread) {
       float* input = floats_at(frame, lines.input) + slab.position;
       float* output = floats_at(frame, lines.output) + slab.position;
       const int64_t length = lines.length;
       if (!turns) return kernels.softmax(input, length, slab.inner, slab.stride, output);
-      float* turned = reinterpret_cast<float*>(frame.scratch) + thread * batch * length;
+      float* turned = frame.scratch_of(thread);
       for (int64_t line = 0; line < slab.inner; line += batch) {
         const int64_t count = std::min(batch, slab.inner - line);
         kernels.copy({input + line * length, 1, length}, {turned, batch, 1}, length, count);

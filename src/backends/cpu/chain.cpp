@@ -64,13 +64,12 @@ class ChainKernel final : public Kernel {
     for (size_t index = 0; index < layers.size(); ++index) links_[index].layer = std::move(layers[index]);
   }
 
-  int64_t scratch_bytes() const { return threads_ * thread_floats_ * int64_t{sizeof(float)}; }
+  int64_t scratch_bytes() const { return thread_floats_ * int64_t{sizeof(float)}; }
 
   void run(const Frame& frame) const override {
     const int64_t count = std::ssize(tasks_);
     parallel_for(threads_, images_ * count, [&](int64_t task, int thread) {
-      run_task(frame, tasks_[task % count], task / count,
-               reinterpret_cast<float*>(frame.scratch) + thread * thread_floats_);
+      run_task(frame, tasks_[task % count], task / count, frame.scratch_of(thread));
     });
   }
 
