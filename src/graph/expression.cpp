@@ -9,7 +9,8 @@ bool fits_float32(const Expression& expression) {
     const Op op = instruction.op;
     switch (instruction.type) {
       case DType::float32: return true;
-      case DType::boolean: return op <= Op::cast || op >= Op::equal || op == Op::min || op == Op::max;
+      case DType::boolean:
+        return op <= Op::cast || is_comparison(op) || op == Op::select || op == Op::min || op == Op::max;
       case DType::int8:
       case DType::uint8:
       case DType::float16: return op <= Op::literal;

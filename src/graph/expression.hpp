@@ -10,8 +10,8 @@
 
 namespace tercel {
 
-// Operands have the type of the result, except for those of `cast` and the comparisons, and the condition of `select`.
-// Each result is rounded, or wrapped, to its type.
+// Operands have the type of the result, except for those of `cast`, `quantize` and the comparisons, and the condition
+// of `select`. Each result is rounded, or wrapped, to its type.
 enum class Op : uint8_t {
   // Leaves.
   input,    // the node's input number `arguments[0]`, repeated along its axes of size 1
@@ -46,6 +46,10 @@ enum class Op : uint8_t {
   equal,
   less,
   less_equal,
+  // From two float32 to an integer type of 8 or 16 bits: round(a) + b, half to even and saturated; b, the zero point,
+  // if
+  // a is NaN.
+  quantize,
   // Three operands.
   select,  // a ? b : c
 };

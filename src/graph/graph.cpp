@@ -9,16 +9,20 @@ namespace tercel {
 int64_t Node::bytes() const { return checked_multiply(shape.count(), size_of(type)); }
 
 std::string_view Node::primitive_name() const {
-  static constexpr std::array names{"input",     "constant", "view",   "copy",    "map",         "dot",
-                                    "depthwise", "pool",     "resize", "reduce",  "arg_extreme", "softmax",
-                                    "pad",       "concat",   "gather", "non_zero"};
+  static constexpr std::array names{"input",     "constant", "view",   "copy",   "map",         "dot",
+                                    "depthwise", "pool",     "resize", "reduce", "arg_extreme", "softmax",
+                                    "pad",       "concat",   "gather", "lookup", "non_zero"};
   static_assert(names.size() == std::variant_size_v<Primitive>);
   return names[primitive.index()];
 }
 
+const IntegerSum* Node::integer_sum() const {
+  return as<Dot>() ? &as<Dot>()->integer : as<Depthwise>() ? &as<Depthwise>()->integer : nullptr;
+}
+
 size_t Node::own_inputs() const {
   if (as<Map>()) return 0;
-  if (as<Dot>() || as<Depthwise>()) return 3;
+  if (const IntegerSum* sum = integer_sum()) return sum->is_scaled ? 4 : 3;
   return as<Pool>() || as<Resize>() ? 1 : inputs.size();
 }
 

@@ -31,6 +31,8 @@ struct Node {
   int64_t bytes() const;
   // "dot", "depthwise".
   std::string_view primitive_name() const;
+  // Of a Dot or a Depthwise, even on floats; otherwise null.
+  const IntegerSum* integer_sum() const;
   // How many of `inputs` the primitive itself reads.
   size_t own_inputs() const;
 };

@@ -57,17 +57,30 @@ struct WindowAxis {
 // Rows, then columns.
 using Window = std::array<WindowAxis, 2>;
 
+// A Dot or a Depthwise may work on integers: an image of uint8, int8 or int16, and weights of uint8 or int8. It then
+// takes the exact sum of its bias and of (pixel - image_zero) * (weight - weight_zero) over the taps inside the image.
+// That is an int32, as the bias is, and wraps like one; for an int16 image both are int64. If it `is_scaled`, by a
+// fourth input of float32 [outputs], the result is instead the float32 nearest to the sum, times the scale.
+struct IntegerSum {
+  int32_t image_zero = 0;
+  int32_t weight_zero = 0;
+  bool is_scaled = false;
+  bool operator==(const IntegerSum&) const = default;
+};
+
 // (image, weights [1 or batch, outputs, rows, columns, channels / groups], bias [outputs]): convolution and matrix
 // product. Taps outside the image read zero.
 struct Dot {
   Window window;
   int64_t groups = 1;
+  IntegerSum integer;
   bool operator==(const Dot&) const = default;
 };
 
 // (image, weights [rows, columns, channels], bias [channels]), with a spread of 1.
 struct Depthwise {
   Window window;
+  IntegerSum integer;
   bool operator==(const Depthwise&) const = default;
 };
 
@@ -77,7 +90,8 @@ enum class Pooling : uint8_t {
   padded_average,  // over the taps inside the image and its `before` and `after`
 };
 
-// (image), with a spread of 1.
+// (image), with a spread of 1. The result is float32 for an image of 8 or 16 bits too, whose average is its exact sum,
+// as a float32, times the float32 1 / taps.
 struct Pool {
   Window window;
   Pooling kind = Pooling::max;
@@ -92,7 +106,9 @@ struct Resampling {
   bool operator==(const Resampling&) const = default;
 };
 
-// (image): rows and columns are resampled independently.
+// (image): each row is resampled, and then each column. The result is float32 for an image of 8 or 16 bits too; then
+// every product and every sum is rounded to float32, in the order of the taps. With single taps any type stays as it
+// is.
 struct Resize {
   Resampling rows;
   Resampling columns;
@@ -103,6 +119,7 @@ enum class Reduction : uint8_t { sum, mean, product, min, max };
 
 // (x): axes `first` up to, but without, `last` shrink to size 1. Over no elements, the result is the reduction's
 // identity.
+// A sum of 8 or 16-bit integers is exact, and its result the nearest float32.
 struct Reduce {
   Reduction kind = Reduction::sum;
   int first = 0;
@@ -143,12 +160,17 @@ struct Gather {
   bool operator==(const Gather&) const = default;
 };
 
+// (x of 8 bits, table [256]): the table's entry at each element's bits.
+struct Lookup {
+  bool operator==(const Lookup&) const = default;
+};
+
 // (boolean x): int64 [count, rank], the coordinates of the true elements in order.
 struct NonZero {
   bool operator==(const NonZero&) const = default;
 };
 
 using Primitive = std::variant<Input, Known, View, Copy, Map, Dot, Depthwise, Pool, Resize, Reduce, ArgExtreme, Softmax,
-                               Pad, Concat, Gather, NonZero>;
+                               Pad, Concat, Gather, Lookup, NonZero>;
 
 }  // namespace tercel

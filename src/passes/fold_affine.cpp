@@ -29,6 +29,7 @@ Value fold(Rewriter& rewriter, NodeId id) {
     if (own.op != Op::input || rewriter.uses(node.inputs[own.arguments[0]]) != 1) continue;
     const Value x = rewriter.input(id, own.arguments[0]);
     if (!(x.node().as<Dot>() || x.node().as<Depthwise>()) || x.shape() != node.shape) continue;
+    if (x.input(0).type() != DType::float32) continue;  // it would change the rounding
     // A zero or an infinity in the weights would make NaN of sums that are not NaN.
     if (other.op == Op::literal && !std::isnormal(other.value)) continue;
     const Value constant = other.op == Op::literal ? rewriter.builder().scalar(other.value, x.type())

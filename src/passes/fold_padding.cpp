@@ -10,8 +10,8 @@ Window* convolution_window(Node& node) {
   return depthwise ? &depthwise->window : nullptr;
 }
 
-bool adds_zero_pixels(Value x) {
-  return x.node().as<Pad>() && x.input(1).is_constant() && x.input(1).reals()[0] == 0 &&
+bool adds_zero_pixels(Value x, double zero) {
+  return x.node().as<Pad>() && x.input(1).is_constant() && x.input(1).reals()[0] == zero &&
          x.size(0) == x.input(0).size(0) && x.size(3) == x.input(0).size(3);
 }
 
@@ -21,7 +21,8 @@ Graph fold_padding(const Graph& graph, ConstantPool& constants) {
   return rewrite(graph, constants, [](Rewriter& rewriter, NodeId id) {
     Node node = rewriter.translated(id);
     Window* window = convolution_window(node);
-    if (window && (*window)[0].spread == 1 && (*window)[1].spread == 1 && adds_zero_pixels(rewriter.input(id, 0))) {
+    if (window && (*window)[0].spread == 1 && (*window)[1].spread == 1 &&
+        adds_zero_pixels(rewriter.input(id, 0), node.integer_sum()->image_zero)) {
       const Value padded = rewriter.input(id, 0);
       for (int axis = 1; axis <= 2; ++axis) {
         const int64_t before = padded.node().as<Pad>()->before[axis];

@@ -54,7 +54,7 @@ class Grouping {
              (group.window == none || is_all_float32(node));
     }
     const bool is_window = node.as<Dot>() || node.as<Depthwise>() || node.as<Pool>() || node.as<Resize>();
-    return is_window && group.window == none && group.is_all_float32;
+    return is_window && node.type == DType::float32 && group.window == none && group.is_all_float32;
   }
 
   std::vector<NodeId> last_member_;

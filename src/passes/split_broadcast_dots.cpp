@@ -25,7 +25,8 @@ Value split(Rewriter& rewriter, NodeId id) {
   if (!source.as<Dot>() || *source.as<Dot>() != Dot{} || rewriter.input(id, 1).size(0) != 1) return rewriter.keep(id);
   const Value joined = rewriter.input(id, 0);
   const Concat* join = joined.node().as<Concat>();
-  if (!join || join->axis != 3 || rewriter.uses(source.inputs[0]) != 1) return rewriter.keep(id);
+  if (!join || joined.type() != DType::float32 || join->axis != 3 || rewriter.uses(source.inputs[0]) != 1)
+    return rewriter.keep(id);
 
   std::vector<Value> others;
   for (const NodeId piece : joined.node().inputs) others.emplace_back(rewriter.builder(), piece);

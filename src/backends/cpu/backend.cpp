@@ -23,7 +23,7 @@ Handler handler_of(const Graph& graph, const Node& node) {
   const auto is_usable = [&](NodeId input) {
     return graph[input].type == DType::float32 && graph[input].shape.count() > 0;
   };
-  if (!std::ranges::all_of(node.inputs, is_usable)) return Handler::reference;
+  if (node.type != DType::float32 || !std::ranges::all_of(node.inputs, is_usable)) return Handler::reference;
   if (node.as<Dot>() || node.as<Depthwise>() || node.as<Pool>() || node.as<Resize>()) return Handler::layer;
   return node.as<Reduce>() ? Handler::reduce : node.as<Softmax>() ? Handler::softmax : Handler::reference;
 }

@@ -216,6 +216,13 @@ void compute(const Gather& gather, Inputs in, const Array& out) {
   });
 }
 
+void compute(const Lookup& /*lookup*/, Inputs in, const Array& out) {
+  with_element_type(out.type, [&]<class T>(std::type_identity<T>) {
+    std::transform(in[0].origin<uint8_t>(), in[0].origin<uint8_t>() + out.shape().count(), out.origin<T>(),
+                   [&](uint8_t bits) { return in[1].origin<T>()[bits]; });
+  });
+}
+
 void compute(const NonZero& /*non_zero*/, Inputs in, const Array& out) {
   auto* next = out.origin<int64_t>();
   const int64_t* end = next + out.shape().count();

@@ -146,6 +146,7 @@ enum class MapCode : uint8_t {
   equal,
   less,
   less_equal,
+  quantize,
   select,
   not_zero,
   silu,
