@@ -8,5 +8,8 @@ target_compile_features(tercel PUBLIC cxx_std_20)
 target_include_directories(tercel PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tercel PRIVATE Threads::Threads)
 
+# Every backend must match the roundings written there.
+set_source_files_properties(backends/reference/windows.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+
 add_subdirectory(import)
 add_subdirectory(backends/cpu)

@@ -71,12 +71,15 @@ Value non_zero(Value x);
 
 // ---- Along axes (ops_reduce.cpp). Reduced axes stay, with size 1.
 
+// A sum of 8 or 16-bit integers is float32.
 Value reduce(Value x, Reduction kind, const Dims& axes);
 Value arg_extreme(Value x, int64_t axis, bool largest, bool last_of_equals = false);
 Value softmax(Value x, int64_t axis);
+// Non-maximum suppression: int64 [limit], as `Suppress` describes it.
+Value suppress(Value boxes, Value scores, const Suppress& rule, int64_t limit);
 
 // ---- Windows and products (ops_window.cpp). x is [batch, spatial axes..., channels], with one WindowAxis for each of
-// its one or two spatial axes.
+// its one or two spatial axes. Pooling or interpolating 8 or 16-bit integers gives float32.
 
 // weights: [outputs, window..., channels / groups], which also give the window's size; bias: [outputs], or none.
 Value convolve(Value x, Value weights, Value bias, std::span<const WindowAxis> window, int64_t groups = 1);

@@ -4,18 +4,11 @@
 #include <optional>
 
 #include "base/error.hpp"
-#include "graph/ops.hpp"
+#include "graph/ops_integer.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel {
 namespace {
-
-// The number in a constant of one element, if a double holds it exactly.
-std::optional<double> as_literal(Value x) {
-  if (!x.is_constant() || x.count() != 1) return std::nullopt;
-  const double value = x.reals()[0];
-  return x.type() != DType::int64 || std::abs(value) < 0x1p53 ? std::optional(value) : std::nullopt;
-}
 
 Value first_value(std::initializer_list<Operand> operands) {
   const auto* found = std::find_if(operands.begin(), operands.end(), [](const Operand& x) { return !x.is_number; });
@@ -62,6 +55,12 @@ Value map(Op op, DType type, DType number_type, std::initializer_list<Operand> o
 
 }  // namespace
 
+std::optional<double> as_literal(Value x) {
+  if (!x.is_constant() || x.count() != 1) return std::nullopt;
+  const double value = x.reals()[0];
+  return x.type() != DType::int64 || std::abs(value) < 0x1p53 ? std::optional(value) : std::nullopt;
+}
+
 Dims broadcast_shapes(const Dims& a, const Dims& b) {
   if (a.rank() < b.rank()) return broadcast_shapes(b, a);
   Dims result = a;
@@ -95,6 +94,8 @@ Value select(Value condition, Operand if_true, Operand if_false) {
   const DType type = common_type(if_true, if_false);
   return map(Op::select, type, type, {condition, if_true, if_false});
 }
+
+Value round_to(DType type, Value steps, Operand zero) { return map(Op::quantize, type, DType::float32, {steps, zero}); }
 
 Value cast(Value x, DType type) { return x.type() == type ? x : map(Op::cast, type, type, {x}); }
 

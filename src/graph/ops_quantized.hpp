@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <span>
 
@@ -40,6 +41,13 @@ bool is_same_grid(const Grid& a, const Grid& b);
 
 Value dequantize(const Quantized& x);
 Value quantize(Value x, const Target& target);
+// For x that is already in steps of the target's scale, counted from its zero point.
+Value quantize_steps(Value x, const Target& target);
+// `scale` in steps of the target's.
+Value in_steps(Value scale, const Target& target);
+// `function` of integers of 8 or 16 bits, through a table on the host: a device's own exp or tanh could round
+// otherwise.
+Value tabulate(Value integers, const std::function<Value(Value)>& function);
 // The integers themselves where nothing changes.
 Value requantize(const Quantized& x, const Target& target);
 // Onto the uint8 grid that spans zero and all of float32 `x`; or each part of it, if only some `axes` are spanned.

@@ -1,7 +1,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "graph/ops.hpp"
+#include "graph/ops_integer.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel {
@@ -12,17 +12,27 @@ Value reduce(Value x, Reduction kind, const Dims& axes) {
   for (const int64_t axis : axes) chosen[normal_axis(axis, x.rank())] = true;
   if (kind == Reduction::mean && !is_float(x.type())) {  // so that it rounds once
     const Value sum = reduce(cast(x, DType::int64), Reduction::sum, axes);
-    const int64_t terms = x.count() / std::max<int64_t>(sum.count(), 1);
-    return cast(sum / static_cast<double>(terms), x.type());
+    return cast(sum / terms_of(sum, x), x.type());
   }
+  const DType type = kind == Reduction::sum && is_narrow(x.type()) ? DType::float32 : x.type();
+  const Value whole = x;
   for (int last = x.rank(); last > 0;) {
     Dims shape = x.shape();
     int first = last;
     while (first > 0 && (chosen[first - 1] || shape[first - 1] == 1)) shape[--first] = 1;
-    if (shape != x.shape()) x = x.builder().add(Reduce{kind, first, last}, x.type(), shape, std::array{x});
+    if (shape != x.shape()) {
+      // A second sum would add floats, and round again.
+      if (x.type() != whole.type()) return cast(reduce(cast(whole, DType::int64), kind, axes), type);
+      x = x.builder().add(Reduce{kind, first, last}, type, shape, std::array{x});
+    }
     last = first - 1;
   }
-  return x;
+  return cast(x, type);
+}
+
+Value narrow_mean(Value x, const Dims& axes) {
+  const Value sum = reduce(x, Reduction::sum, axes);
+  return sum * (1 / static_cast<float>(terms_of(sum, x)));
 }
 
 Value arg_extreme(Value x, int64_t axis, bool largest, bool last_of_equals) {
@@ -36,6 +46,14 @@ Value arg_extreme(Value x, int64_t axis, bool largest, bool last_of_equals) {
 Value softmax(Value x, int64_t axis) {
   if (x.type() != DType::float32) unsupported("softmax takes float32, not ", x.type());
   return x.builder().add(Softmax{normal_axis(axis, x.rank())}, x.type(), x.shape(), std::array{x});
+}
+
+Value suppress(Value boxes, Value scores, const Suppress& rule, int64_t limit) {
+  if (boxes.type() != DType::float32 || scores.type() != DType::float32 || scores.rank() != 2 ||
+      boxes.shape() != Dims{4, scores.size(1)}) {
+    invalid_model("the boxes ", boxes.type(), boxes.shape(), " do not fit the scores ", scores.type(), scores.shape());
+  }
+  return boxes.builder().add(rule, DType::int64, {limit}, std::array{boxes, scores});
 }
 
 }  // namespace tercel

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/arithmetic.hpp"
-#include "graph/ops.hpp"
+#include "graph/ops_integer.hpp"
 
 namespace tercel {
 namespace {
@@ -55,14 +55,28 @@ Dims output_shape(Value image, const Window& window, int64_t channels, bool roun
   return shape;
 }
 
-Value zeros(Value like, int64_t count) {
-  const std::vector<std::byte> bytes(checked_multiply(count, size_of(like.type())));
-  return like.builder().constant(like.builder().constants().literal(like.type(), {count}, bytes));
+// `list`, which may be a single element, as [count]. A constant one is not left as a view.
+Value as_list(Value list, int64_t count) {
+  list = broadcast(reshape(list, {list.count()}), {count});
+  return list.is_constant() ? list.builder().constant(list.builder().as_constant(list)) : list;
+}
+
+// Adds a Dot or a Depthwise.
+template <class P>
+Value add_sums(P primitive, const Dims& shape, Value image, Value weights, const Summing& summing) {
+  Builder& builder = image.builder();
+  const DType type = sum_type(image.type());
+  const Value bias = as_list(summing.bias ? summing.bias : builder.scalar(0, type), shape[3]);
+  if (bias.type() != type) invalid_model("expected a bias of ", type, ", got ", bias.type());
+  const Value scales = summing.scales ? as_list(summing.scales, shape[3]) : Value();
+  if (image.count() == 0) return broadcast(scales ? cast(bias, DType::float32) * scales : bias, shape);
+  primitive.integer = {summing.image_zero, summing.weight_zero, static_cast<bool>(scales)};
+  if (scales) return builder.add(primitive, DType::float32, shape, std::array{image, weights, bias, scales});
+  return builder.add(primitive, type, shape, std::array{image, weights, bias});
 }
 
 // The window of `axes`, with the size that the weights have.
 Window window_of(Value x, Value weights, Value bias, std::span<const WindowAxis> axes, int64_t groups) {
-  expect_float32({x, weights, bias});
   Window window = two_axes(x, axes);
   if (groups < 1 || weights.rank() != x.rank() || weights.size(0) % groups != 0 ||
       checked_multiply(weights.size(-1), groups) != x.size(-1)) {
@@ -78,12 +92,9 @@ Window window_of(Value x, Value weights, Value bias, std::span<const WindowAxis>
   return window;
 }
 
-Value convolve_image(Value image, Value weights, Value bias, const Window& window, int64_t groups) {
-  Builder& builder = image.builder();
+Value convolve_image(Value image, Value weights, const Summing& summing, const Window& window, int64_t groups) {
   const int64_t outputs = weights.size(0);
   const Dims shape = output_shape(image, window, outputs);
-  bias = bias ? reshape(bias, {outputs}) : zeros(image, outputs);
-  if (image.count() == 0) return broadcast(bias, shape);
   if (groups > 1 && groups == image.size(3) && window[0].spread == 1 && window[1].spread == 1) {
     Dims repeated = image.shape();  // a depth multiplier repeats each channel
     repeated.push_back(1);
@@ -91,10 +102,10 @@ Value convolve_image(Value image, Value weights, Value bias, const Window& windo
     repeated.back() = outputs / groups;
     image = reshape(broadcast(image, repeated), {repeated[0], repeated[1], repeated[2], outputs});
     weights = move_axis(reshape(weights, {outputs, window[0].size, window[1].size}), 0, 2);
-    return builder.add(Depthwise{window}, image.type(), shape, std::array{image, weights, bias});
+    return add_sums(Depthwise{window}, shape, image, weights, summing);
   }
   weights = reshape(weights, {1, outputs, window[0].size, window[1].size, weights.size(3)});
-  return builder.add(Dot{window, groups}, image.type(), shape, std::array{image, weights, bias});
+  return add_sums(Dot{window, groups}, shape, image, weights, summing);
 }
 
 void check(const Resampling& table, int64_t size) {
@@ -107,13 +118,35 @@ void check(const Resampling& table, int64_t size) {
 
 }  // namespace
 
+Value take_padding(Value x, std::span<WindowAxis> window, Value fill) {
+  two_axes(x, window);  // throws unless they fit
+  Dims before = Dims::filled(x.rank(), 0);
+  Dims after = before;
+  for (int i = 0; i < std::ssize(window); ++i) {
+    before[i + 1] = std::exchange(window[i].before, 0);
+    after[i + 1] = std::exchange(window[i].after, 0);
+  }
+  return pad(x, before, after, fill);
+}
+
 Value convolve(Value x, Value weights, Value bias, std::span<const WindowAxis> window, int64_t groups) {
-  const Window axes = window_of(x, weights, bias, window, groups);
-  return with_rank(convolve_image(with_rows(x), with_rows(weights), bias, axes, groups), x.rank());
+  expect_float32({x, weights, bias});
+  return convolve(x, weights, Summing{bias}, window, groups);
+}
+
+Value convolve(Value x, Value weights, const Summing& summing, std::span<const WindowAxis> window, int64_t groups) {
+  const Window axes = window_of(x, weights, summing.bias, window, groups);
+  return with_rank(convolve_image(with_rows(x), with_rows(weights), summing, axes, groups), x.rank());
 }
 
 Value convolve_transposed(Value x, Value weights, Value bias, std::span<const WindowAxis> window, int64_t groups) {
-  Window axes = window_of(x, weights, bias, window, groups);
+  expect_float32({x, weights, bias});
+  return convolve_transposed(x, weights, Summing{bias}, window, groups);
+}
+
+Value convolve_transposed(Value x, Value weights, const Summing& summing, std::span<const WindowAxis> window,
+                          int64_t groups) {
+  Window axes = window_of(x, weights, summing.bias, window, groups);
   weights = with_rows(weights);
   for (int i = 0; i < 2; ++i) {
     WindowAxis& axis = axes[i];
@@ -122,11 +155,11 @@ Value convolve_transposed(Value x, Value weights, Value bias, std::span<const Wi
     axis.after = axis.reach() - 1 - axis.after;
     weights = slice(weights, i + 1, axis.size - 1, axis.size, -1);
   }
-  return with_rank(convolve_image(with_rows(x), weights, bias, axes, groups), x.rank());
+  return with_rank(convolve_image(with_rows(x), weights, summing, axes, groups), x.rank());
 }
 
 Value pool(Value x, Pooling kind, std::span<const WindowAxis> window, bool round_up) {
-  expect_float32({x});
+  if (!is_narrow(x.type())) expect_float32({x});
   const Window axes = two_axes(x, window);
   const Value image = with_rows(x);
   const Dims shape = output_shape(image, axes, x.size(-1), round_up);
@@ -134,14 +167,18 @@ Value pool(Value x, Pooling kind, std::span<const WindowAxis> window, bool round
     return axes[i] == WindowAxis{.size = image.size(i + 1), .stride = axes[i].stride} && shape[i + 1] == 1;
   };
   if (is_whole(0) && is_whole(1)) {
-    return with_rank(reduce(image, kind == Pooling::max ? Reduction::max : Reduction::mean, {1, 2}), x.rank());
+    const Dims pixels{1, 2};
+    if (kind == Pooling::max) return with_rank(cast(reduce(image, Reduction::max, pixels), DType::float32), x.rank());
+    return with_rank(is_narrow(x.type()) ? narrow_mean(image, pixels) : reduce(image, Reduction::mean, pixels),
+                     x.rank());
   }
-  return with_rank(x.builder().add(Pool{axes, kind}, x.type(), shape, std::array{image}), x.rank());
+  return with_rank(x.builder().add(Pool{axes, kind}, DType::float32, shape, std::array{image}), x.rank());
 }
 
 Value resize(Value x, Resampling rows, Resampling columns) {
   if (x.rank() != 4) invalid_model("only an image can be resized, not ", x.shape());
-  if (rows.taps > 1 || columns.taps > 1) expect_float32({x});
+  const DType type = rows.taps > 1 || columns.taps > 1 ? DType::float32 : x.type();
+  if (type != x.type() && !is_narrow(x.type())) expect_float32({x});
   check(rows, x.size(1));
   check(columns, x.size(2));
   const Dims shape{x.size(0), std::ssize(rows.first), std::ssize(columns.first), x.size(3)};
@@ -153,13 +190,17 @@ Value resize(Value x, Resampling rows, Resampling columns) {
     }
     return same;
   };
-  if (is_identity(rows, x.size(1)) && is_identity(columns, x.size(2))) return x;
-  if (x.size(1) == 1 && x.size(2) == 1) return broadcast(x, shape);
-  return x.builder().add(Resize{std::move(rows), std::move(columns)}, x.type(), shape, std::array{x});
+  if (is_identity(rows, x.size(1)) && is_identity(columns, x.size(2))) return cast(x, type);
+  if (x.size(1) == 1 && x.size(2) == 1) return broadcast(cast(x, type), shape);
+  return x.builder().add(Resize{std::move(rows), std::move(columns)}, type, shape, std::array{x});
 }
 
 Value matmul(Value a, Value b) {
   expect_float32({a, b});
+  return matmul(a, b, Summing{});
+}
+
+Value matmul(Value a, Value b, const Summing& summing) {
   if (a.rank() == 0 || b.rank() == 0 || a.size(-1) != b.size(b.rank() == 1 ? 0 : -2)) {
     invalid_model("cannot multiply the matrices ", a.shape(), " and ", b.shape());
   }
@@ -171,7 +212,6 @@ Value matmul(Value a, Value b) {
   Dims shape = batches;
   if (a.rank() > 1) shape.push_back(rows);
   if (b.rank() > 1) shape.push_back(columns);
-  if (depth == 0 || shape.count() == 0) return broadcast(a.builder().scalar(0, a.type()), shape);
 
   // With one matrix on the right, the batches on the left are only more rows.
   const int64_t count = b_batches.count() == 1 ? 1 : batches.count();
@@ -181,10 +221,10 @@ Value matmul(Value a, Value b) {
     full.push_back(width);
     return count == 1 ? x : broadcast(x, full);
   };
-  const Value image = reshape(batched(a, rows, depth), {count, -1, 1, depth});
+  const Value image = reshape(batched(a, rows, depth), {count, count == 1 ? batches.count() * rows : rows, 1, depth});
   const Value weights = move_axis(reshape(batched(b, depth, columns), {count, 1, 1, depth, columns}), 4, 1);
   const Dims product{count, image.size(1), 1, columns};
-  return reshape(a.builder().add(Dot{}, a.type(), product, std::array{image, weights, zeros(a, columns)}), shape);
+  return reshape(add_sums(Dot{}, product, image, weights, summing), shape);
 }
 
 }  // namespace tercel

@@ -170,7 +170,17 @@ struct NonZero {
   bool operator==(const NonZero&) const = default;
 };
 
+// (float32 boxes [4, count], as top, left, bottom and right; float32 scores [classes, count]): int64 positions among
+// the scores, as many as the result has room for, and then -1. The best score is taken first, and the first of equals.
+// A box is passed over if its intersection with one already taken for its class exceeds `overlap` times their union.
+struct Suppress {
+  float overlap = 0;
+  float least_score = 0;
+  int64_t most_per_class = 0;
+  bool operator==(const Suppress&) const = default;
+};
+
 using Primitive = std::variant<Input, Known, View, Copy, Map, Dot, Depthwise, Pool, Resize, Reduce, ArgExtreme, Softmax,
-                               Pad, Concat, Gather, Lookup, NonZero>;
+                               Pad, Concat, Gather, Lookup, NonZero, Suppress>;
 
 }  // namespace tercel

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "tercel/tensor.hpp"
 
@@ -16,6 +17,18 @@ using Half = _Float16;
 
 constexpr bool is_float(DType type) {
   return type == DType::float32 || type == DType::float16 || type == DType::float64;
+}
+
+// An integer type of 8 or 16 bits.
+constexpr bool is_narrow(DType type) {
+  return type == DType::int8 || type == DType::uint8 || type == DType::int16 || type == DType::uint16;
+}
+
+// The lowest and the highest value of an integer type.
+inline std::pair<double, double> integer_range(DType type) {
+  const double half = static_cast<double>(uint64_t{1} << (8 * size_of(type) - 1));
+  const bool is_unsigned = type == DType::uint8 || type == DType::uint16 || type == DType::uint32;
+  return is_unsigned ? std::pair(0.0, 2 * half - 1) : std::pair(-half, half - 1);
 }
 
 // Calls `work(std::type_identity<T>())`. A boolean is a uint8_t, since files and callers may store any byte in one.

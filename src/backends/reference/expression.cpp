@@ -145,6 +145,14 @@ void cast(DType from, DType to, int64_t count, const Register& x, Register& out)
   }
 }
 
+void quantize(DType type, int64_t count, const Register& steps, const Register& zero, Register& out) {
+  const auto [lowest, highest] = integer_range(type);
+  for (int64_t i = 0; i < count; ++i) {
+    const double whole = std::isnan(steps.real[i]) ? 0 : std::nearbyint(steps.real[i]);
+    out.integer[i] = truncated(std::clamp(whole + zero.real[i], lowest, highest));
+  }
+}
+
 // Any instruction but a leaf.
 void execute(const Expression& expression, size_t index, int64_t count, Register* registers) {
   const auto& [op, type, arguments, value] = expression[index];
@@ -153,6 +161,7 @@ void execute(const Expression& expression, size_t index, int64_t count, Register
   const Register& b = registers[arguments[operand_count(op) > 1 ? 1 : 0]];
   Register& out = registers[index];
   if (op == Op::cast) return cast(from, type, count, a, out);
+  if (op == Op::quantize) return quantize(type, count, a, b, out);
   const auto on = [&](auto bank) {
     for (int64_t i = 0; i < count; ++i) {
       if (op == Op::select) {

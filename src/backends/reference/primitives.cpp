@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
+#include "backends/reference/compute.hpp"
 #include "backends/reference/expression.hpp"
 #include "backends/reference/reference.hpp"
 #include "base/error.hpp"
@@ -10,19 +10,6 @@
 
 namespace tercel::reference {
 namespace {
-
-using Inputs = std::span<const Array>;
-
-template <class Visit>
-void for_each_position(const Dims& shape, const Visit& visit) {
-  Dims at = Dims::filled(shape.rank(), 0);
-  for (bool more = shape.count() > 0; more; more = advance(at, shape)) visit(at);
-}
-
-template <class T = float>
-T& element(const Array& x, const Dims& at) {
-  return reinterpret_cast<T*>(x.data)[x.layout.position(at)];
-}
 
 // A dense array seen as [outer, length, inner], where `length` spans axes `first` up to, but without, `last`.
 struct Lines {
@@ -38,94 +25,6 @@ struct Lines {
   int64_t inner;
 };
 
-int64_t tap_position(const WindowAxis& axis, int64_t output, int64_t tap) {
-  return output * axis.stride + tap * axis.dilation - axis.before;
-}
-
-// Calls `visit(tap row, tap column, pixel)` for the taps of the output at `at` that fall on a pixel of `image`.
-template <class Visit>
-void for_each_tap(const Window& window, const Array& image, const Dims& at, const Visit& visit) {
-  const auto source = [&](int i, int64_t tap) {
-    const int64_t position = tap_position(window[i], at[i + 1], tap);
-    const int64_t index = position / window[i].spread;
-    return position >= 0 && position % window[i].spread == 0 && index < image.shape()[i + 1] ? index : -1;
-  };
-  for (int64_t row = 0; row < window[0].size; ++row) {
-    for (int64_t column = 0; column < window[1].size; ++column) {
-      const int64_t y = source(0, row);
-      const int64_t x = source(1, column);
-      if (y >= 0 && x >= 0) visit(row, column, &element(image, {at[0], y, x, 0}));
-    }
-  }
-}
-
-void compute(const Dot& dot, Inputs in, const Array& out) {
-  const Dims& weights = in[1].shape();
-  const int64_t depth = weights[4];
-  for_each_position(out.shape(), [&](const Dims& at) {
-    const int64_t group = at[3] / (weights[1] / dot.groups);
-    double sum = element(in[2], {at[3]});
-    for_each_tap(dot.window, in[0], at, [&](int64_t row, int64_t column, const float* pixel) {
-      const float* filter = &element(in[1], {at[0] % weights[0], at[3], row, column, 0});
-      for (int64_t c = 0; c < depth; ++c) sum += double{pixel[group * depth + c]} * filter[c];
-    });
-    element(out, at) = static_cast<float>(sum);
-  });
-}
-
-void compute(const Depthwise& depthwise, Inputs in, const Array& out) {
-  for_each_position(out.shape(), [&](const Dims& at) {
-    double sum = element(in[2], {at[3]});
-    for_each_tap(depthwise.window, in[0], at, [&](int64_t row, int64_t column, const float* pixel) {
-      sum += double{pixel[at[3]]} * element(in[1], {row, column, at[3]});
-    });
-    element(out, at) = static_cast<float>(sum);
-  });
-}
-
-void compute(const Pool& pool, Inputs in, const Array& out) {
-  for_each_position(out.shape(), [&](const Dims& at) {
-    double largest = -std::numeric_limits<double>::infinity();
-    double sum = 0;
-    double taps = 0;
-    for_each_tap(pool.window, in[0], at, [&](int64_t /*row*/, int64_t /*column*/, const float* pixel) {
-      largest = std::max<double>(largest, pixel[at[3]]);
-      sum += pixel[at[3]];
-      ++taps;
-    });
-    const auto padded_taps = [&](int i) {
-      double count = 0;
-      for (int64_t tap = 0; tap < pool.window[i].size; ++tap) {
-        if (tap_position(pool.window[i], at[i + 1], tap) < in[0].shape()[i + 1] + pool.window[i].after) ++count;
-      }
-      return count;
-    };
-    if (pool.kind == Pooling::padded_average) taps = padded_taps(0) * padded_taps(1);
-    element(out, at) = static_cast<float>(pool.kind == Pooling::max ? largest : sum / std::max(taps, 1.0));
-  });
-}
-
-void compute(const Resize& resize, Inputs in, const Array& out) {
-  const auto weight = [](const Resampling& table, int64_t output, int64_t tap) -> double {
-    return table.taps == 1 ? 1 : table.weights[output * table.taps + tap];
-  };
-  with_element_type(out.type, [&]<class T>(std::type_identity<T>) {
-    for_each_position(out.shape(), [&](const Dims& at) {
-      const auto tap = [&](int64_t row, int64_t column) {
-        return element<T>(in[0], {at[0], resize.rows.first[at[1]] + row, resize.columns.first[at[2]] + column, at[3]});
-      };
-      double sum = 0;
-      for (int64_t row = 0; row < resize.rows.taps; ++row) {
-        for (int64_t column = 0; column < resize.columns.taps; ++column) {
-          sum += weight(resize.rows, at[1], row) * weight(resize.columns, at[2], column) *
-                 static_cast<double>(tap(row, column));
-        }
-      }
-      element<T>(out, at) = resize.rows.taps * resize.columns.taps == 1 ? tap(0, 0) : static_cast<T>(sum);
-    });
-  });
-}
-
 // The value that no element of `type` lies beyond.
 template <class T>
 T bound(DType type, bool upper) {
@@ -138,7 +37,7 @@ T bound(DType type, bool upper) {
 
 void compute(const Reduce& reduce, Inputs in, const Array& out) {
   const Lines lines(in[0].shape(), reduce.first, reduce.last);
-  with_element_type(out.type, [&]<class T>(std::type_identity<T>) {
+  with_element_type(in[0].type, [&]<class T>(std::type_identity<T>) {
     using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;  // integers wrap
     for (int64_t line = 0; line < lines.count(); ++line) {
       Wide total = reduce.kind == Reduction::product ? 1 : 0;
@@ -150,7 +49,11 @@ void compute(const Reduce& reduce, Inputs in, const Array& out) {
           extreme = x;
       }
       if (reduce.kind == Reduction::mean) total /= static_cast<Wide>(lines.length);
-      out.origin<T>()[line] = reduce.kind >= Reduction::min ? extreme : static_cast<T>(total);
+      if (out.type != in[0].type) {
+        out.origin<float>()[line] = static_cast<float>(static_cast<int64_t>(total));
+      } else {
+        out.origin<T>()[line] = reduce.kind >= Reduction::min ? extreme : static_cast<T>(total);
+      }
     }
   });
 }

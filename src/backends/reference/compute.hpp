@@ -1,0 +1,32 @@
+// What the files of primitives share. Each primitive is an overload of `compute`.
+#pragma once
+
+#include <span>
+
+#include "graph/primitives.hpp"
+
+namespace tercel::reference {
+
+using Inputs = std::span<const Array>;
+
+template <class Visit>
+void for_each_position(const Dims& shape, const Visit& visit) {
+  Dims at = Dims::filled(shape.rank(), 0);
+  for (bool more = shape.count() > 0; more; more = advance(at, shape)) visit(at);
+}
+
+template <class T>
+T& element(const Array& x, const Dims& at) {
+  return reinterpret_cast<T*>(x.data)[x.layout.position(at)];
+}
+
+// windows.cpp
+void compute(const Dot& dot, Inputs in, const Array& out);
+void compute(const Depthwise& depthwise, Inputs in, const Array& out);
+void compute(const Pool& pool, Inputs in, const Array& out);
+void compute(const Resize& resize, Inputs in, const Array& out);
+
+// suppress.cpp
+void compute(const Suppress& rule, Inputs in, const Array& out);
+
+}  // namespace tercel::reference
