@@ -74,13 +74,15 @@ ConstantPtr all_patterns() {
 
 }  // namespace
 
+void check_scale(double scale) {
+  if (!(scale > 0) || std::isinf(scale)) invalid_model("the scale ", scale, " is not positive and finite");
+}
+
 Grid make_grid(Value scale, Value zero, DType type, const Dims& shape, int64_t axis) {
   if (!zero) zero = scale.builder().scalar(0, type);
   if (zero.type() != type) invalid_model("expected a zero point of ", type, ", got ", zero.type());
   if (!is_float(scale.type())) invalid_model("expected a float scale, got ", scale.type());
-  for (const double number : scale.is_constant() ? scale.reals() : std::vector<double>()) {
-    if (!(number > 0) || std::isinf(number)) invalid_model("the scale ", number, " is not positive and finite");
-  }
+  if (scale.is_constant()) std::ranges::for_each(scale.reals(), check_scale);
   const auto aligned = [&](Value list, const char* what) {
     if (list.count() == 1) return reshape(list, {});
     const int along = normal_axis(axis, shape.rank());

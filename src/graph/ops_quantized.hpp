@@ -29,6 +29,8 @@ struct Target {
   double high = std::numeric_limits<double>::infinity();
 };
 
+// Throws unless it is positive and finite.
+void check_scale(double scale);
 // The grid of integers of `type` and `shape`. `scale` and `zero` are each a single element or a list along `axis`; a
 // missing `zero` is 0. Throws if they do not fit, or if a constant scale is not positive and finite.
 Grid make_grid(Value scale, Value zero, DType type, const Dims& shape, int64_t axis = 0);
@@ -74,7 +76,7 @@ Value convolve(const Quantized& x, const Quantized& weights, Value bias, std::sp
                int64_t groups, const Target& target);
 Value convolve_transposed(const Quantized& x, const Quantized& weights, Value bias, std::span<const WindowAxis> window,
                           int64_t groups, const Target& target);
-// `bias` is [columns of b].
+// `bias` is [columns of b]. Both operands may also be int16.
 Value matmul(const Quantized& a, const Quantized& b, Value bias, const Target& target);
 
 }  // namespace tercel

@@ -51,7 +51,6 @@ void expect_factors(Value x, Value weights) {
 
 // Both grids must broadcast against the result.
 Value multiply(const Product& product, const Quantized& x, const Quantized& weights, Value bias, const Target& target) {
-  expect_factors(x.integers, weights.integers);
   const DType type = sum_type(x.integers.type());
   const Value unit = x.grid.scale ? x.grid.scale * weights.grid.scale : Value();
   const Value scales = unit ? in_steps(unit, target) : Value();
@@ -92,6 +91,7 @@ Quantized by_output(const Quantized& x, Quantized weights) {
   if (x.integers.rank() < 3 || weights.integers.rank() != x.integers.rank()) {
     invalid_model("the weights ", weights.integers.shape(), " do not fit the image ", x.integers.shape());
   }
+  expect_factors(x.integers, weights.integers);
   expect_uniform(x, 1, x.integers.rank());
   expect_uniform(weights, 1, weights.integers.rank());
   for (Value* parameter : {&weights.grid.scale, &weights.grid.zero}) {
@@ -105,6 +105,16 @@ Dims filter_of_ones(Value weights, int64_t groups) {
   Dims shape = weights.shape();
   if (groups == 1) shape[0] = 1;
   return shape;
+}
+
+// A right operand of int16 is taken a byte at a time.
+Value matrix_sums(Value a, Value b, const Summing& summing) {
+  if (b.type() != DType::int16) return matmul(a, b, summing);
+  const Value low = cast(b, DType::uint8);
+  const Value high = cast((b - cast(low, b.type())) / 256.0, DType::int8);
+  const Value low_sums = matmul(a, low, {summing.bias, {}, summing.image_zero, summing.weight_zero & 255});
+  const Value sums = low_sums + matmul(a, high, {{}, {}, summing.image_zero, summing.weight_zero >> 8}) * 256.0;
+  return summing.scales ? cast(sums, DType::float32) * summing.scales : sums;
 }
 
 }  // namespace
@@ -154,8 +164,8 @@ Value matmul(const Quantized& a, const Quantized& b, Value bias, const Target& t
   }
   expect_uniform(a, a_rank - 1, a_rank);
   expect_uniform(b, b_rank - 2, b_rank - 1);
-  const auto sums = [](Value x, Value y, const Summing& summing) { return matmul(x, y, summing); };
-  return multiply({sums, {1, a.integers.size(-1)}, {b.integers.size(-2), 1}}, a, b, bias, target);
+  if (a.integers.type() != DType::int16 || b.integers.type() != DType::int16) expect_factors(a.integers, b.integers);
+  return multiply({matrix_sums, {1, a.integers.size(-1)}, {b.integers.size(-2), 1}}, a, b, bias, target);
 }
 
 }  // namespace tercel

@@ -1,17 +1,24 @@
 #include "import/formulas.hpp"
 #include "import/rearrange.hpp"
-#include "import/tflite/node.hpp"
+#include "import/tflite/quantized.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel::tflite {
 namespace {
 
-Operator<Node>::Reader arithmetic(Op op, int options_type) {
+using QuantizedArithmetic = Value (*)(const Quantized&, const Quantized&, const Target&);
+
+Operator<Node>::Reader arithmetic(Op op, int options_type, QuantizedArithmetic quantized = nullptr) {
   return [=](Node& node) -> Lowering {
     if (op == Op::add || op == Op::subtract) {
       node.options(options_type, {"activation", "pot_scale_int16"});
     } else {
       node.options(options_type, {"activation"});
+    }
+    if (quantized && node.is_quantized()) {
+      return [quantized, codings = node.codings().required({0, 1}), activation = node.activation()](const Inputs& in) {
+        return quantized(codings.input(in, 0), codings.input(in, 1), codings.target(in, activation));
+      };
     }
     return [op, activation = node.activation()](const Inputs& in) { return activation(apply(op, in[0], in[1])); };
   };
@@ -35,18 +42,22 @@ Lowering read_gelu(Node& node) {
   return [through_tanh = node.flag("approximate")](const Inputs& in) { return gelu(in[0], through_tanh); };
 }
 
-Lowering to_output_type(const Node& node) {
+Lowering read_cast(Node& node) {
+  node.options(37, {"in_data_type", "out_data_type"});  // the tensors say the same
+  node.codings();                                       // it casts the stored integers
   return [type = node.output_type()](const Inputs& in) { return cast(in[0], type); };
 }
 
-Lowering read_cast(Node& node) {
-  node.options(37, {"in_data_type", "out_data_type"});  // the tensors say the same
-  return to_output_type(node);
-}
-
-Lowering dequantize(Node& node) {
-  if (node.input_type(0) != DType::float16) unsupported("only float16 is supported, not ", node.input_type(0));
-  return to_output_type(node);
+// From floats or one grid, to floats or another.
+Lowering convert(Node& node) {
+  const Codings codings = node.codings();
+  const bool from_floats = is_float(node.input_type(0));
+  if (!from_floats) codings.inputs[0].require();
+  if (!is_float(node.output_type())) codings.outputs[0].require();
+  return [codings, from_floats, type = node.output_type()](const Inputs& in) {
+    return cast(
+        from_floats ? quantize(in[0], codings.target(in)) : requantize(codings.input(in, 0), codings.target(in)), type);
+  };
 }
 
 }  // namespace
@@ -54,38 +65,39 @@ Lowering dequantize(Node& node) {
 Operators elementwise_operators() {
   return {
       {"ABS", Op::abs},
-      {"ADD", 2, 2, arithmetic(Op::add, 11)},
+      {"ADD", 2, 2, arithmetic(Op::add, 11, add)},
       {"ADD_N", 1, any_number, [](const Inputs& in) { return accumulate(Op::add, in.values); }},
       {"CAST", 1, 1, read_cast},
       {"CEIL", Op::ceil},
-      {"COS", Op::cos},
-      {"DEQUANTIZE", 1, 1, dequantize},
+      through_table({"COS", Op::cos}),
+      {"DEQUANTIZE", 1, 1, convert},
       {"DIV", 2, 2, arithmetic(Op::divide, 29)},
-      {"ELU", [](Value x) { return elu(x, 1); }},
+      through_table({"ELU", [](Value x) { return elu(x, 1); }}),
       {"EQUAL", Op::equal},
-      {"EXP", Op::exp},
+      through_table({"EXP", Op::exp}),
       {"FLOOR", Op::floor},
       {"FLOOR_DIV", floor_divide},
       {"FLOOR_MOD", floor_mod},
-      {"GELU", 1, 1, read_gelu},
+      through_table({"GELU", 1, 1, read_gelu}),
       {"GREATER", greater},
       {"GREATER_EQUAL", greater_equal},
       {"HARD_SWISH", hard_swish},
       {"LEAKY_RELU", 1, 1, leaky_relu},
       {"LESS", Op::less},
       {"LESS_EQUAL", Op::less_equal},
-      {"LOG", Op::log},
+      through_table({"LOG", Op::log}),
       {"LOGICAL_AND", Op::min},
       {"LOGICAL_NOT", logical_not},
       {"LOGICAL_OR", Op::max},
-      {"LOGISTIC", Op::sigmoid},
+      through_table({"LOGISTIC", Op::sigmoid}),
       {"MAXIMUM", Op::max},
       {"MINIMUM", Op::min},
-      {"MUL", 2, 2, arithmetic(Op::multiply, 21)},
+      {"MUL", 2, 2, arithmetic(Op::multiply, 21, multiply)},
       {"NEG", Op::negate},
       {"NOT_EQUAL", not_equal},
-      {"POW", Op::power},
+      through_doubles({"POW", Op::power}),
       {"PRELU", Op::prelu},
+      {"QUANTIZE", 1, 1, convert},
       {"RELU", relu},
       {"RELU6", relu6},
       {"RELU_0_TO_1", [](Value x) { return clamp(x, 0.0, 1.0); }},
@@ -95,12 +107,12 @@ Operators elementwise_operators() {
       {"SELECT", 3, 3, select_rows},
       {"SELECT_V2", 3, 3, [](const Inputs& in) { return select(in[0], in[1], in[2]); }},
       {"SIGN", Op::sign},
-      {"SIN", Op::sin},
+      through_table({"SIN", Op::sin}),
       {"SQRT", Op::sqrt},
       {"SQUARE", square},
       {"SQUARED_DIFFERENCE", [](Value a, Value b) { return square(a - b); }},
-      {"SUB", 2, 2, arithmetic(Op::subtract, 28)},
-      {"TANH", Op::tanh},
+      {"SUB", 2, 2, arithmetic(Op::subtract, 28, subtract)},
+      through_table({"TANH", Op::tanh}),
   };
 }
 

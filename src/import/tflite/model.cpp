@@ -9,6 +9,7 @@
 #include "import/refusals.hpp"
 #include "import/tflite/builtins.hpp"
 #include "import/tflite/node.hpp"
+#include "import/tflite/quantized.hpp"
 #include "import/tflite/tensor.hpp"
 
 namespace tercel::tflite {
@@ -26,13 +27,19 @@ namespace graph_slot {
 constexpr int tensors = 0, inputs = 1, outputs = 2, operators = 3;
 }
 namespace operator_slot {
-constexpr int code_index = 0, inputs = 1, outputs = 2, options_type = 3, options = 4, second_options_type = 11;
+constexpr int code_index = 0, inputs = 1, outputs = 2, options_type = 3, options = 4, custom_options = 5,
+              second_options_type = 11;
 }
 
 const OperatorTable<Node>& operators() {
-  static const OperatorTable<Node> table{elementwise_operators(), product_operators(), reduce_operators(),
-                                         shape_operators(),       slice_operators(),   source_operators(),
-                                         window_operators()};
+  static const OperatorTable<Node> table{each(through_floats, elementwise_operators()),
+                                         each(through_floats, reduce_operators()),
+                                         each(through_floats, source_operators()),
+                                         each(through_floats, window_operators()),
+                                         each(on_integers, shape_operators()),
+                                         each(on_integers, slice_operators()),
+                                         product_operators(),
+                                         detection_operators()};
   return table;
 }
 
@@ -86,7 +93,8 @@ class GraphReader {
   void use(Slot slot) {
     if (slot == no_slot || program_.constants[slot]) return;
     tensor_type(tensors_[slot]);
-    if (!is_computed_[slot]) program_.constants[slot] = read_constant(tensors_[slot], buffers_, file_);
+    if (is_computed_[slot]) return check_computable(tensors_[slot]);
+    program_.constants[slot] = read_constant(tensors_[slot], buffers_, file_);
   }
 
   Port port_of(Slot slot, bool is_input) {
@@ -116,7 +124,9 @@ class GraphReader {
       if (node.scalar<uint8_t>(operator_slot::second_options_type) != 0)
         unsupported("builtin_options_2 is not supported");
       const int options_type = node.scalar<uint8_t>(operator_slot::options_type);
-      entry.bind(Node(operation, tensors_, options_type, node.table(operator_slot::options)), operation);
+      entry.bind(Node(operation, tensors_, options_type, node.table(operator_slot::options),
+                      node.bytes(operator_slot::custom_options)),
+                 operation);
     });
   }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cassert>
 
-#include "import/formulas.hpp"
 #include "import/tflite/tensor.hpp"
+#include "tensor/element.hpp"
 
 namespace tercel::tflite {
 
@@ -13,6 +13,37 @@ DType Node::input_type(size_t index) const { return tensor_type(tensors_[operati
 DType Node::output_type() const { return tensor_type(tensors_[operation_.outputs[0]]); }
 
 int64_t Node::output_count() { return outputs_given_ = std::ssize(operation_.outputs); }
+
+bool Node::is_quantized() const {
+  const auto has_scale = [&](Slot slot) {
+    return slot != no_slot && is_narrow(tensor_type(tensors_[slot])) &&
+           !read_quantization(tensors_[slot]).scales.empty();
+  };
+  return std::ranges::any_of(operation_.inputs, has_scale) || std::ranges::any_of(operation_.outputs, has_scale);
+}
+
+Codings Node::codings() {
+  has_taken_codings_ = true;
+  // Wider integers are biases, whose scale the other operands determine, or else plain numbers.
+  const bool takes_wide = operation_.type == "QUANTIZE" || operation_.type == "DEQUANTIZE";
+  const auto of = [&](const std::vector<Slot>& slots) {
+    std::vector<Coding> codings(slots.size());
+    for (size_t i = 0; i < slots.size(); ++i) {
+      if (slots[i] == no_slot) continue;
+      const Table& tensor = tensors_[slots[i]];
+      if (takes_wide || is_narrow(tensor_type(tensor))) codings[i] = Coding(tensor);
+    }
+    return codings;
+  };
+  return {of(operation_.inputs), of(operation_.outputs)};
+}
+
+double Node::zero_point() const {
+  const Table& tensor = tensors_[operation_.inputs[0]];
+  const std::vector<int64_t> zeros =
+      is_narrow(tensor_type(tensor)) ? read_quantization(tensor).zero_points : std::vector<int64_t>();
+  return zeros.empty() ? 0 : static_cast<double>(zeros[0]);
+}
 
 void Node::options(int type, std::initializer_list<std::string_view> names) {
   if (options_type_ != type && options_.slot_count() > 0) {
@@ -43,9 +74,7 @@ size_t Node::enumerator(std::string_view name, size_t count) const {
   return value;
 }
 
-Activation Node::activation() const {
-  return choice<Activation>("activation", {[](Value x) { return x; }, relu, relu_n1_to_1, relu6});
-}
+Activation Node::activation() const { return choice<Activation>("activation", {{}, {.low = 0}, {-1, 1}, {0, 6}}); }
 
 void Node::finish() const {
   for (auto slot = static_cast<int>(names_.size()); slot < options_.slot_count(); ++slot) {

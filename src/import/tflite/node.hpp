@@ -7,24 +7,36 @@
 #include <vector>
 
 #include "import/operator.hpp"
+#include "import/tflite/coding.hpp"
 #include "import/tflite/table.hpp"
 
 namespace tercel::tflite {
 
-// A fused activation.
-using Activation = Value (*)(Value);
-
 // An operator of the file, while its entry in the table reads it.
 class Node {
  public:
-  Node(const Operation& operation, std::span<const Table> tensors, int options_type, const Table& options)
-      : operation_(operation), tensors_(tensors), options_type_(options_type), options_(options) {}
+  Node(const Operation& operation, std::span<const Table> tensors, int options_type, const Table& options,
+       std::span<const std::byte> custom_options)
+      : operation_(operation),
+        tensors_(tensors),
+        options_type_(options_type),
+        options_(options),
+        custom_options_(custom_options) {}
 
   // As the file declares them.
   DType input_type(size_t index) const;
   DType output_type() const;
   // An operator that asks for this gives as many values. Any other may have only one output.
   int64_t output_count();
+  // Whether any input or output is a quantized tensor of 8 or 16 bits.
+  bool is_quantized() const;
+  // An operator that asks for these is given the integers as they are, and handles their quantization itself.
+  Codings codings();
+  bool has_taken_codings() const { return has_taken_codings_; }
+  // Of the first input; 0 if it is not quantized.
+  double zero_point() const;
+  // A custom operator's options.
+  std::span<const std::byte> custom_options() const { return custom_options_; }
 
   // The schema of the operator's options: their type's number, and the names of their slots in order. The members below
   // take those names. A slot that is named here but never read must be one that cannot change the result.
@@ -52,13 +64,16 @@ class Node {
   std::span<const Table> tensors_;
   int options_type_;
   Table options_;
+  std::span<const std::byte> custom_options_;
   std::vector<std::string_view> names_;
   int64_t outputs_given_ = 1;
+  bool has_taken_codings_ = false;
 };
 
 using Operators = std::vector<Operator<Node>>;
 
 // Each family has a file.
+Operators detection_operators();
 Operators elementwise_operators();
 Operators product_operators();
 Operators reduce_operators();

@@ -1,23 +1,49 @@
+#include "import/tflite/dynamic_range.hpp"
 #include "import/tflite/node.hpp"
 
 namespace tercel::tflite {
 namespace {
+
+// A matrix product of any kind of tensors. Float rows are quantized one by one to meet integer weights.
+struct MatrixProduct {
+  explicit MatrixProduct(Node& node)
+      : codings(product_codings(node, 0, 1)), is_symmetric(!node.flag("asymmetric_quantize_inputs")) {}
+
+  Value operator()(const Quantized& a, const Quantized& b, Value bias, const Target& target) const {
+    if (codings)
+      return matmul(a.grid.scale ? a : quantize_activations(a.integers, {-1}, is_symmetric), b, bias, target);
+    const Value product = matmul(a.integers, b.integers);
+    return quantize_steps(bias ? product + bias : product, target);
+  }
+
+  Codings codings;
+  bool is_symmetric;
+};
+
+Value flipped(Value x) { return move_axis(x, -1, -2); }
 
 // The weights are [outputs, inputs], and x is cut into rows of that many inputs whatever its shape.
 Lowering fully_connected(Node& node) {
   node.options(8,
                {"activation", "weights_format", "keep_num_dims", "asymmetric_quantize_inputs", "quantized_bias_type"});
   if (node.flag("weights_format")) unsupported("a shuffled weights_format is not supported");
-  return [activation = node.activation(), keeps_axes = node.flag("keep_num_dims")](const Inputs& in) {
-    const Value product = matmul(keeps_axes ? in[0] : reshape(in[0], {-1, in[1].size(1)}), transpose(in[1], {1, 0}));
-    return activation(in[2] ? product + reshape(in[2], {in[1].size(0)}) : product);
+  return [product = MatrixProduct(node), activation = node.activation(),
+          keeps_axes = node.flag("keep_num_dims")](const Inputs& in) {
+    if (in[1].rank() != 2) invalid_model("expected weights [outputs,inputs], got ", in[1].shape());
+    Quantized x = product.codings.input(in, 0);
+    if (!keeps_axes) x.integers = reshape(x.integers, {-1, in[1].size(1)});
+    return product(x, rearranged(product.codings.input(in, 1), flipped),
+                   in[2] ? reshape(in[2], {in[1].size(0)}) : Value(), product.codings.target(in, activation));
   };
 }
 
 Lowering batch_matmul(Node& node) {
   node.options(101, {"adj_x", "adj_y", "asymmetric_quantize_inputs"});
-  return [flips_a = node.flag("adj_x"), flips_b = node.flag("adj_y")](const Inputs& in) {
-    return matmul(flips_a ? move_axis(in[0], -1, -2) : in[0], flips_b ? move_axis(in[1], -1, -2) : in[1]);
+  return [product = MatrixProduct(node), flips_a = node.flag("adj_x"), flips_b = node.flag("adj_y")](const Inputs& in) {
+    const Quantized a = product.codings.input(in, 0);
+    const Quantized b = product.codings.input(in, 1);
+    return product(flips_a ? rearranged(a, flipped) : a, flips_b ? rearranged(b, flipped) : b, {},
+                   product.codings.target(in));
   };
 }
 

@@ -1,17 +1,24 @@
 #include "import/formulas.hpp"
 #include "import/numbers.hpp"
 #include "import/rearrange.hpp"
-#include "import/tflite/node.hpp"
+#include "import/tflite/quantized.hpp"
+#include "tensor/element.hpp"
 
 namespace tercel::tflite {
 namespace {
 
+// A sum wraps in the type of its terms.
+Value plain_reduce(Value x, Reduction kind, const Dims& axes) {
+  return cast(reduce(is_narrow(x.type()) && kind == Reduction::sum ? cast(x, DType::int32) : x, kind, axes), x.type());
+}
+
 template <Reduction kind>
 Lowering reduction(Node& node) {
   node.options(27, {"keep_dims"});
-  return [keeps_axes = node.flag("keep_dims")](const Inputs& in) {
+  return [keeps_axes = node.flag("keep_dims"), codings = node.codings().required_if_any({0})](const Inputs& in) {
     const Dims axes = in[0].rank() > 0 ? read_dims(in[1]) : Dims();
-    const Value result = reduce(in[0], kind, axes);
+    const Value result =
+        codings ? reduce(codings.input(in, 0), kind, axes, codings.target(in)) : plain_reduce(in[0], kind, axes);
     return keeps_axes ? result : squeeze(result, axes);
   };
 }
@@ -27,7 +34,10 @@ Lowering arg_extreme_of(Node& node) {
 
 Lowering read_softmax(Node& node) {
   node.options(9, {"beta"});
-  return [beta = node.real("beta")](const Inputs& in) { return softmax(beta == 1 ? in[0] : in[0] * beta, -1); };
+  return [beta = node.real("beta"), codings = node.codings().required_if_any({0})](const Inputs& in) {
+    if (codings) return softmax(codings.input(in, 0), -1, beta, codings.target(in));
+    return softmax(beta == 1 ? in[0] : in[0] * beta, -1);
+  };
 }
 
 Lowering l2_normalization(Node& node) {
@@ -51,11 +61,11 @@ Lowering local_response_normalization(Node& node) {
 
 Operators reduce_operators() {
   return {
-      {"ARG_MAX", 2, 2, arg_extreme_of<true>},
-      {"ARG_MIN", 2, 2, arg_extreme_of<false>},
-      {"L2_NORMALIZATION", 1, 1, l2_normalization},
+      on_integers({"ARG_MAX", 2, 2, arg_extreme_of<true>}),
+      on_integers({"ARG_MIN", 2, 2, arg_extreme_of<false>}),
+      through_doubles({"L2_NORMALIZATION", 1, 1, l2_normalization}),
       {"LOCAL_RESPONSE_NORMALIZATION", 1, 1, local_response_normalization},
-      {"LOG_SOFTMAX", [](Value x) { return log_softmax(x, -1); }},
+      through_doubles({"LOG_SOFTMAX", [](Value x) { return log_softmax(x, -1); }}),
       {"MEAN", 2, 2, reduction<Reduction::mean>},
       {"REDUCE_ALL", 2, 2, reduction<Reduction::min>},
       {"REDUCE_ANY", 2, 2, reduction<Reduction::max>},

@@ -4,6 +4,7 @@
 #include "import/padding.hpp"
 #include "import/rearrange.hpp"
 #include "import/tflite/node.hpp"
+#include "tensor/element.hpp"
 
 namespace tercel::tflite {
 namespace {
@@ -30,8 +31,13 @@ Value permute(Value x, Value order) {
 
 Lowering concatenation(Node& node) {
   node.options(10, {"axis", "activation"});
-  return [axis = node.integer("axis"), activation = node.activation()](const Inputs& in) {
-    return activation(concat(in.values, axis));
+  return [axis = node.integer("axis"), activation = node.activation(), codings = node.codings()](const Inputs& in) {
+    if (!codings.outputs[0]) return activation(concat(in.values, axis));
+    const Target target = codings.target(in, activation);
+    std::vector<Quantized> pieces;
+    for (size_t i = 0; i < in.values.size(); ++i)
+      pieces.push_back(codings.inputs[i] ? codings.input(in, i) : Quantized{in[i], target.grid});
+    return concat(pieces, axis, target);
   };
 }
 
@@ -62,9 +68,15 @@ Margins read_margins(Value x, Value pairs, int first, int count) {
   return margins;
 }
 
-Value constant_pad(const Inputs& in) {
+// Gives `lower` the element that stands for 0 in its first input.
+template <Value (*lower)(const Inputs&, double zero)>
+Lowering with_zero(Node& node) {
+  return [zero = node.zero_point()](const Inputs& in) { return lower(in, is_float(in[0].type()) ? 0 : zero); };
+}
+
+Value constant_pad(const Inputs& in, double zero) {
   const Margins margins = read_margins(in[0], in[1], 0, in[0].rank());
-  return pad(in[0], margins.before, margins.after, in[2] ? Operand(in[2]) : Operand(0.0));
+  return pad(in[0], margins.before, margins.after, in[2] ? Operand(in[2]) : Operand(zero));
 }
 
 Lowering mirror_pad(Node& node) {
@@ -83,10 +95,10 @@ Lowering blocks(Node& node) {
 }
 
 // Each position within a block becomes a batch: [n, h * i, w * j, c] to [i * j * n, h, w, c].
-Value space_to_batch(const Inputs& in) {
+Value space_to_batch(const Inputs& in, double zero) {
   const Dims block = read_dims(in[1]);
   const Margins margins = read_margins(in[0], in[2], 1, block.rank());
-  Value x = pad(in[0], margins.before, margins.after, 0.0);
+  Value x = pad(in[0], margins.before, margins.after, zero);
   Dims result = x.shape();
   Dims cut = x.shape();
   for (int i = 0; i < block.rank(); ++i) {
@@ -131,10 +143,10 @@ Operators shape_operators() {
       {"EXPAND_DIMS", [](Value x, Value axis) { return unsqueeze(x, {read_integer(axis)}); }},
       {"MIRROR_PAD", 2, 2, mirror_pad},
       {"PACK", 1, any_number, pack},
-      {"PAD", 2, 3, constant_pad},
-      {"PADV2", 2, 3, constant_pad},
+      {"PAD", 2, 3, with_zero<constant_pad>},
+      {"PADV2", 2, 3, with_zero<constant_pad>},
       {"RESHAPE", 1, 2, read_reshape},
-      {"SPACE_TO_BATCH_ND", 3, 3, space_to_batch},
+      {"SPACE_TO_BATCH_ND", 3, 3, with_zero<space_to_batch>},
       {"SPACE_TO_DEPTH", 1, 1, blocks<space_to_depth, 19>},
       {"SQUEEZE", 1, 1, read_squeeze},
       {"TILE", [](Value x, Value repeats) { return tile(x, read_dims(repeats)); }},

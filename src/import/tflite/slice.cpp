@@ -7,6 +7,7 @@
 #include "import/numbers.hpp"
 #include "import/rearrange.hpp"
 #include "import/tflite/node.hpp"
+#include "tensor/element.hpp"
 
 namespace tercel::tflite {
 namespace {
@@ -118,12 +119,34 @@ Lowering read_gather(Node& node) {
   return [axis = node.integer("axis")](const Inputs& in) { return gather(in[0], in[1], axis); };
 }
 
+// The last axis of `indices` holds coordinates on the first axes of x.
+Value gather_nd(Value x, Value indices) {
+  const int64_t depth = indices.size(-1);
+  if (depth > x.rank()) invalid_model("the indices ", indices.shape(), " do not fit ", x.shape());
+  const Dims indexed = x.shape().slice(0, static_cast<int>(depth));
+  Dims rows = x.shape().slice(indexed.rank(), x.rank());
+  rows.insert(0, indexed.count());
+  const Value offsets =
+      cast(indices, DType::int64) * list_of(x.builder(), Strided::dense(indexed).strides, DType::int64);
+  return gather(reshape(x, rows), squeeze(reduce(offsets, Reduction::sum, {-1}), {-1}), 0);
+}
+
+// Only the rows that are picked are converted, each with its own scale if it has one.
+Lowering embedding_lookup(Node& node) {
+  return [codings = node.codings(), is_real = is_float(node.output_type())](const Inputs& in) {
+    const Quantized rows = rearranged(
+        codings.input(in, 1), [&](Value x) { return x.id() == in[1].id() || x.size(0) > 1 ? gather(x, in[0], 0) : x; });
+    return codings.inputs[1] && (is_real || codings.outputs[0]) ? requantize(rows, codings.target(in)) : rows.integers;
+  };
+}
+
 }  // namespace
 
 Operators slice_operators() {
   return {
-      {"EMBEDDING_LOOKUP", [](Value indices, Value rows) { return gather(rows, indices, 0); }},
+      {"EMBEDDING_LOOKUP", 2, 2, embedding_lookup},
       {"GATHER", 2, 2, read_gather},
+      {"GATHER_ND", gather_nd},
       {"REVERSE_V2", reverse},
       {"SLICE", 3, 3, sized_slice},
       {"SPLIT", 2, 2, even_split},

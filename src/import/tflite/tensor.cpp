@@ -1,10 +1,13 @@
 #include "import/tflite/tensor.hpp"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
-#include "base/error.hpp"
+#include "base/arithmetic.hpp"
+#include "graph/ops_quantized.hpp"
 #include "import/codes.hpp"
+#include "import/nibbles.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel::tflite {
@@ -15,17 +18,15 @@ constexpr int shape = 0, type = 1, buffer = 2, name = 3, quantization = 4, is_va
               shape_signature = 7, has_rank = 8, external_buffer = 10;
 }
 namespace quantization_slot {
-constexpr int scale = 2, details_type = 4;
+constexpr int scale = 2, zero_point = 3, details_type = 4, quantized_dimension = 6;
 }
 namespace buffer_slot {
 constexpr int data = 0, offset = 1, size = 2;
 }
 
-bool is_quantized(const Table& quantization) {
-  const std::vector<float> scales = quantization.vector<float>(quantization_slot::scale);
-  return std::any_of(scales.begin(), scales.end(), [](float scale) { return scale != 0; }) ||
-         quantization.scalar<uint8_t>(quantization_slot::details_type) != 0;
-}
+constexpr int8_t int4_code = 17;
+
+bool is_int4(const Table& tensor) { return tensor.scalar<int8_t>(tensor_slot::type) == int4_code; }
 
 std::span<const std::byte> buffer_bytes(const Table& buffer, std::span<const std::byte> file) {
   // An offset above 1 places the data after the flatbuffer.
@@ -43,18 +44,58 @@ std::span<const std::byte> buffer_bytes(const Table& buffer, std::span<const std
 std::string_view tensor_name(const Table& tensor) { return tensor.string(tensor_slot::name); }
 
 DType tensor_type(const Table& tensor) {
-  const DType type = element_type_in(
-      "float32 float16 int32 uint8 int64 string bool int16 complex64 int8 float64 complex128 uint64 resource variant "
-      "uint32 uint16 int4 bfloat16 int2 uint4 float8e4m3fn float8e5m2",
-      tensor.scalar<int8_t>(tensor_slot::type));
-  // Converters leave the ranges from training on float tensors, where they mean nothing.
-  if (!is_float(type) && is_quantized(tensor.table(tensor_slot::quantization))) {
-    unsupported("quantized tensors are not supported");
-  }
+  const DType type = is_int4(tensor) ? DType::int8
+                                     : element_type_in(
+                                           "float32 float16 int32 uint8 int64 string bool int16 complex64 int8 float64 "
+                                           "complex128 uint64 resource variant "
+                                           "uint32 uint16 int4 bfloat16 int2 uint4 float8e4m3fn float8e5m2",
+                                           tensor.scalar<int8_t>(tensor_slot::type));
   if (tensor.scalar<uint8_t>(tensor_slot::is_variable) != 0) unsupported("variable tensors are not supported");
   if (tensor.has(tensor_slot::sparsity)) unsupported("sparse tensors are not supported");
   if (tensor.scalar<uint32_t>(tensor_slot::external_buffer) != 0) unsupported("external buffers are not supported");
   return type;
+}
+
+int tensor_rank(const Table& tensor) { return tensor.dims(tensor_slot::shape).rank(); }
+
+void check_computable(const Table& tensor) {
+  if (is_int4(tensor)) unsupported("only constants may be int4");
+}
+
+Quantization read_quantization(const Table& tensor) {
+  const DType type = tensor_type(tensor);
+  // Converters leave the ranges from training on float tensors, where they mean nothing.
+  if (is_float(type) || type == DType::boolean) return {};
+  const Table table = tensor.table(tensor_slot::quantization);
+  if (table.scalar<uint8_t>(quantization_slot::details_type) != 0) {
+    unsupported("custom and blockwise quantization are not supported");
+  }
+  Quantization result{table.vector<float>(quantization_slot::scale),
+                      table.vector<int64_t>(quantization_slot::zero_point)};
+  std::vector<float>& scales = result.scales;
+  std::vector<int64_t>& zeros = result.zero_points;
+  // They also write a scale of 0 on indices and sizes.
+  if (scales.empty() || (!is_narrow(type) && scales == std::vector{0.0F})) return {};
+  with_place([&] { return text("tensor \"", tensor_name(tensor), '"'); },
+             [&] {
+               std::ranges::for_each(scales, check_scale);
+               if (zeros.size() <= 1) zeros.assign(scales.size(), zeros.empty() ? 0 : int64_t{zeros[0]});
+               if (zeros.size() != scales.size())
+                 invalid_model(zeros.size(), " zero points do not fit ", scales.size(), " scales");
+               const auto [lowest, highest] = is_int4(tensor) ? std::pair(-8.0, 7.0) : integer_range(type);
+               for (const int64_t zero : zeros) {
+                 const auto number = static_cast<double>(zero);
+                 if (number < lowest || number > highest)
+                   invalid_model("the zero point ", zero, " is not in ", lowest, "..", highest);
+               }
+               if (scales.size() == 1) return;
+               const Dims shape = tensor.dims(tensor_slot::shape);
+               const int axis = result.axis =
+                   normal_axis(table.scalar<int32_t>(quantization_slot::quantized_dimension), shape.rank());
+               if (shape[axis] != std::ssize(scales))
+                 invalid_model(scales.size(), " scales do not fit axis ", axis, " of ", shape);
+             });
+  return result;
 }
 
 ConstantPtr read_constant(const Table& tensor, std::span<const Table> buffers, const SharedBytes& file) {
@@ -64,11 +105,15 @@ ConstantPtr read_constant(const Table& tensor, std::span<const Table> buffers, c
   // Buffer 0 stands for none.
   const auto bytes = index > 0 ? buffer_bytes(buffers[index], file.bytes) : std::span<const std::byte>();
   const Dims shape = tensor.dims(tensor_slot::shape);
-  return bytes.empty() && shape.count() > 0 ? nullptr : Constant::stored(type, shape, {bytes, file.owner});
+  if (bytes.empty() && shape.count() > 0) return nullptr;
+  return is_int4(tensor)
+             ? from_nibbles(type, shape, Constant::stored(DType::uint8, {std::ssize(bytes)}, {bytes, file.owner}))
+             : Constant::stored(type, shape, {bytes, file.owner});
 }
 
 void read_port(const Table& tensor, bool is_input, Port& port) {
   port.type = tensor_type(tensor);
+  port.quantization = read_quantization(tensor);
   port.default_shape = tensor.dims(tensor_slot::shape);
   const int rank = port.default_shape.rank();
   // Old files leave the shapes of some outputs empty.

@@ -11,11 +11,16 @@
 namespace tercel::tflite {
 
 std::string_view tensor_name(const Table& tensor);
-// Refuses a tensor that is more than a plain array: a quantized, sparse or variable one.
+// Refuses a tensor that is more than a plain array: a sparse or variable one. Int4 is read as int8.
 DType tensor_type(const Table& tensor);
+int tensor_rank(const Table& tensor);
+// Refuses a type that only constants may have.
+void check_computable(const Table& tensor);
+// Empty, or valid, with a zero point for each scale.
+Quantization read_quantization(const Table& tensor);
 // Null if the tensor has no data. The constant reads `file` in place.
 ConstantPtr read_constant(const Table& tensor, std::span<const Table> buffers, const SharedBytes& file);
-// The type and the shapes.
+// The type, the quantization and the shapes.
 void read_port(const Table& tensor, bool is_input, Port& port);
 
 }  // namespace tercel::tflite

@@ -6,7 +6,9 @@
 #include "import/numbers.hpp"
 #include "import/padding.hpp"
 #include "import/resampling.hpp"
+#include "import/tflite/dynamic_range.hpp"
 #include "import/tflite/node.hpp"
+#include "tensor/element.hpp"
 
 namespace tercel::tflite {
 namespace {
@@ -44,39 +46,52 @@ Geometry dilated_geometry(const Node& node) {
   return geometry;
 }
 
+// A float image is quantized to meet integer weights.
+Quantized as_integers(const Quantized& x, bool is_symmetric = false) {
+  return x.grid.scale ? x : quantize_activations(x.integers, {1, 2, 3}, is_symmetric);
+}
+
 // The shapes tell the number of groups.
-Value grouped_convolution(const Geometry& geometry, Value x, Value weights, Value bias) {
-  const int64_t groups = x.size(-1) / std::max<int64_t>(weights.size(-1), 1);
-  return geometry.activation(convolve(x, weights, bias, geometry.window(x.shape(), weights), groups));
+Value grouped_convolution(const Geometry& geometry, const Codings& codings, const Inputs& in, const Quantized& weights,
+                          bool is_symmetric) {
+  const int64_t groups = in[0].size(-1) / std::max<int64_t>(weights.integers.size(-1), 1);
+  const Window window = geometry.window(in[0].shape(), weights.integers);
+  if (!codings) return geometry.activation(convolve(in[0], weights.integers, in[2], window, groups));
+  return convolve(as_integers(codings.input(in, 0), is_symmetric), weights, in[2], window, groups,
+                  codings.target(in, geometry.activation));
 }
 
 Lowering convolution(Node& node) {
   node.options(1, {"padding", "stride_w", "stride_h", "activation", "dilation_w", "dilation_h", "quantized_bias_type"});
-  return [geometry = dilated_geometry(node)](const Inputs& in) {
-    return grouped_convolution(geometry, in[0], in[1], in[2]);
+  return [geometry = dilated_geometry(node), codings = product_codings(node, 0, 1)](const Inputs& in) {
+    // In LiteRT, weights with one scale meet a symmetric image.
+    return grouped_convolution(geometry, codings, in, codings.input(in, 1), codings.inputs[1].is_per_tensor());
   };
 }
 
 // The weights are [1, height, width, outputs]. They also tell the depth multiplier, which converters get wrong.
 Lowering depthwise_convolution(Node& node) {
   node.options(2, {"padding", "stride_w", "stride_h", "depth_multiplier", "activation", "dilation_w", "dilation_h"});
-  return [geometry = dilated_geometry(node)](const Inputs& in) {
+  return [geometry = dilated_geometry(node), codings = product_codings(node, 0, 1)](const Inputs& in) {
     if (in[1].size(0) != 1) invalid_model("expected weights [1,height,width,channels], got ", in[1].shape());
-    return grouped_convolution(geometry, in[0], transpose(in[1], {3, 1, 2, 0}), in[2]);
+    const Quantized weights = rearranged(codings.input(in, 1), [](Value x) { return transpose(x, {3, 1, 2, 0}); });
+    return grouped_convolution(geometry, codings, in, weights, false);
   };
 }
 
 // The inputs are the result's shape, weights, x and bias. The padding is that of a convolution over the result.
 Lowering transposed_convolution(Node& node) {
   node.options(49, {"padding", "stride_w", "stride_h", "activation", "quantized_bias_type"});
-  return [geometry = Geometry(node)](const Inputs& in) {
+  return [geometry = Geometry(node), codings = product_codings(node, 2, 1)](const Inputs& in) {
     const Dims shape = read_dims(in[0]);
     shape.count();  // throws if a size is negative
     Window window = geometry.window(shape, in[1]);
     for (int i = 0; i < 2; ++i) crop_to(window[i], in[2].size(1 + i), shape[1 + i]);
-    const Value result = convolve_transposed(in[2], in[1], in[3], window);
+    const Value result = codings ? convolve_transposed(as_integers(codings.input(in, 2)), codings.input(in, 1), in[3],
+                                                       window, 1, codings.target(in, geometry.activation))
+                                 : geometry.activation(convolve_transposed(in[2], in[1], in[3], window));
     if (result.shape() != shape) invalid_model("the result ", result.shape(), " is not the stated ", shape);
-    return geometry.activation(result);
+    return result;
   };
 }
 
@@ -87,10 +102,20 @@ Geometry pool_geometry(Node& node) {
   return geometry;
 }
 
+// Pools and resizing also take 8 or 16 bits that are not quantized, as steps of 1.
+Codings level_codings(Node& node) {
+  Codings codings = node.codings().required_if_any({0});
+  if (!codings && is_narrow(node.input_type(0)))
+    codings.inputs[0] = codings.outputs[0] = Coding({{1}, {0}}, node.input_type(0), 0);
+  return codings;
+}
+
 template <Pooling kind>
 Lowering pooling(Node& node) {
-  return [geometry = pool_geometry(node)](const Inputs& in) {
-    return geometry.activation(pool(in[0], kind, geometry.window(in[0].shape())));
+  return [geometry = pool_geometry(node), codings = level_codings(node)](const Inputs& in) {
+    const Window window = geometry.window(in[0].shape());
+    if (codings) return pool(codings.input(in, 0), kind, window, false, codings.target(in, geometry.activation));
+    return geometry.activation(pool(in[0], kind, window));
   };
 }
 
@@ -101,7 +126,7 @@ Lowering l2_pool(Node& node) {
 }
 
 // Positions are computed in float32 and in the order of LiteRT, so that "nearest" picks the same pixels.
-Lowering resizing(const Node& node, Interpolation kind) {
+Lowering resizing(Node& node, Interpolation kind) {
   const bool aligns_corners = node.flag("align_corners");
   const float half = node.flag("half_pixel_centers") ? 0.5F : 0;
   const auto table = [=](int64_t input, int64_t output) {
@@ -112,9 +137,11 @@ Lowering resizing(const Node& node, Interpolation kind) {
       return kind == Interpolation::linear ? position - half : aligns_corners ? std::round(position) : position;
     });
   };
-  return [table](const Inputs& in) {
+  return [table, codings = level_codings(node)](const Inputs& in) {
     const std::vector<int64_t> sizes = read_integers(in[1], 2);
-    return resize(in[0], table(in[0].size(1), sizes[0]), table(in[0].size(2), sizes[1]));
+    const Resampling rows = table(in[0].size(1), sizes[0]);
+    const Resampling columns = table(in[0].size(2), sizes[1]);
+    return codings ? resize(codings.input(in, 0), rows, columns, codings.target(in)) : resize(in[0], rows, columns);
   };
 }
 
