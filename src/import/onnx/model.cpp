@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "import/onnx/node.hpp"
+#include "import/onnx/qdq.hpp"
 #include "import/onnx/tensor.hpp"
 #include "import/order.hpp"
 #include "import/refusals.hpp"
@@ -34,9 +35,9 @@ constexpr uint32_t name = 1, type = 2, tensor_type = 1, element_type = 1, shape 
 }
 
 const OperatorTable<Node>& operators() {
-  static const OperatorTable<Node> table{elementwise_operators(), normalization_operators(), product_operators(),
-                                         reduce_operators(),      resize_operators(),        shape_operators(),
-                                         source_operators(),      window_operators()};
+  static const OperatorTable<Node> table{
+      elementwise_operators(), linear_operators(), qlinear_operators(), normalization_operators(), product_operators(),
+      reduce_operators(),      resize_operators(), shape_operators(),   source_operators(),        window_operators()};
   return table;
 }
 
@@ -81,11 +82,13 @@ class GraphReader {
       const bool is_weight = initializers_.contains(slot_of(input.string(port_field::name)));
       if (!is_weight) add_port("input", input, program_.inputs, program_.input_slots);
     }
-    for (const Message& node : graph.messages(graph_field::node)) add_operation(node);
+    const std::vector<Message> nodes = graph.messages(graph_field::node);
+    for (const Message& node : nodes) add_operation(node);
     for (const Message& output : graph.messages(graph_field::output)) {
       add_port("output", output, program_.outputs, program_.output_slots);
     }
     refusals_.throw_if_any();
+    fold_qdq_groups(program_, [&](size_t index) { return node_of(program_.operations[index], nodes[index]); });
     order_operations(program_, names_);
     return std::move(program_);
   }
@@ -110,10 +113,18 @@ class GraphReader {
   }
 
   // An initializer is read by its first user, so one that nothing uses can be of any kind.
-  void use(Slot slot) {
+  void use(Slot slot, bool is_dequantized = false) {
     const auto found = initializers_.find(slot);
-    if (found == initializers_.end() || program_.constants[slot]) return;
-    program_.constants[slot] = read_tensor(found->second, owner_);
+    if (found == initializers_.end()) return;
+    // They are held as 8-bit integers, which any other operator would wrap or saturate wrongly.
+    const bool is_narrow = has_four_bits(found->second);
+    if (is_narrow && !is_dequantized) unsupported("only DequantizeLinear takes int4 and uint4");
+    if (program_.constants[slot]) return;
+    known_[slot] = program_.constants[slot] = (is_narrow ? read_four_bit_tensor : read_tensor)(found->second, owner_);
+  }
+
+  Node node_of(const Operation& operation, const Message& node) const {
+    return {operation, node.messages(node_field::attribute), opset_, known_, owner_};
   }
 
   void add_port(std::string_view noun, const Message& info, std::vector<Port>& ports, std::vector<Slot>& slots) {
@@ -141,8 +152,9 @@ class GraphReader {
       if (opset_ < oldest_opset || opset_ > newest_opset) {
         unsupported("opset ", opset_, " is not in ", oldest_opset, "..", newest_opset);
       }
-      entry.bind(Node(operation, node.messages(node_field::attribute), opset_, owner_), operation);
-      for (const Slot slot : operation.inputs) use(slot);
+      for (const Slot slot : operation.inputs) use(slot, operation.type.ends_with("DequantizeLinear"));
+      entry.bind(node_of(operation, node), operation);
+      if (operation.type == "Constant") known_[operation.outputs[0]] = node_of(operation, node).constant("value");
       for (const Slot slot : operation.outputs) use(slot);  // so that writing to an initializer counts as twice
     });
   }
@@ -154,6 +166,7 @@ class GraphReader {
   std::vector<std::string_view> names_;
   std::unordered_map<std::string_view, Slot> slots_;
   std::unordered_map<Slot, Message> initializers_;
+  std::unordered_map<Slot, ConstantPtr> known_;
 };
 
 }  // namespace

@@ -36,9 +36,14 @@ ConstantPtr copied(DType type, const std::vector<T>& values, bool is_list) {
 }  // namespace
 
 Node::Node(const Operation& operation, const std::vector<Message>& attributes, int64_t opset,
-           std::shared_ptr<const void> owner)
-    : operation_(operation), opset_(opset), owner_(std::move(owner)) {
+           const std::unordered_map<Slot, ConstantPtr>& known, std::shared_ptr<const void> owner)
+    : operation_(operation), opset_(opset), known_(known), owner_(std::move(owner)) {
   for (const Message& attribute : attributes) unread_.emplace_back(attribute.string(field::name), attribute);
+}
+
+ConstantPtr Node::constant_input(size_t index) const {
+  const auto found = index < input_count() ? known_.find(operation_.inputs[index]) : known_.end();
+  return found == known_.end() ? nullptr : found->second;
 }
 
 size_t Node::output_count() { return outputs_given_ = operation_.outputs.size(); }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -19,10 +20,14 @@ using Argument = std::function<Value(const Inputs&)>;
 // A node of the file, while its operator reads it. Each attribute can be read once; one without a default is required.
 class Node {
  public:
+  // `known` has the value of each slot that the file states outright.
   Node(const Operation& operation, const std::vector<Message>& attributes, int64_t opset,
-       std::shared_ptr<const void> owner);
+       const std::unordered_map<Slot, ConstantPtr>& known, std::shared_ptr<const void> owner);
 
   int64_t opset() const { return opset_; }
+  size_t input_count() const { return operation_.inputs.size(); }
+  // Null unless the file states that input outright.
+  ConstantPtr constant_input(size_t index) const;
   // An operator that asks for this gives as many values. Any other may have only one output.
   size_t output_count();
 
@@ -58,6 +63,7 @@ class Node {
   const Operation& operation_;
   std::vector<std::pair<std::string_view, Message>> unread_;
   int64_t opset_;
+  const std::unordered_map<Slot, ConstantPtr>& known_;
   std::shared_ptr<const void> owner_;
   size_t outputs_given_ = 1;
 };
@@ -66,8 +72,10 @@ using Operators = std::vector<Operator<Node>>;
 
 // Each family has a file.
 Operators elementwise_operators();
+Operators linear_operators();
 Operators normalization_operators();
 Operators product_operators();
+Operators qlinear_operators();
 Operators reduce_operators();
 Operators resize_operators();
 Operators shape_operators();

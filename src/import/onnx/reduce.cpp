@@ -2,11 +2,14 @@
 
 #include "import/formulas.hpp"
 #include "import/numbers.hpp"
-#include "import/onnx/node.hpp"
+#include "import/onnx/integer_forms.hpp"
 #include "import/rearrange.hpp"
 
 namespace tercel::onnx {
 namespace {
+
+// The opset from which most reductions take their axes as an input.
+constexpr int64_t usual_since = 18;
 
 // The reduced axes stay, with size 1.
 using Reducer = Value (*)(Value x, const Dims& axes);
@@ -27,17 +30,32 @@ Value log_sum_exp(Value x, const Dims& axes) {
   return log_sum(exp(x - shift), axes) + shift;
 }
 
-// The axes are an input from opset `since`.
-Operator<Node>::Reader reduction(Reducer reducer, int64_t since = 18) {
+// The attributes of a reduction.
+class ReducedAxes {
+ public:
+  // The axes are an input from opset `since`.
+  explicit ReducedAxes(Node& node, int64_t since = usual_since)
+      : keeps_axes_(node.flag("keepdims", true)),
+        none_means_all_(!node.flag("noop_with_empty_axes")),
+        given_(node.argument("axes", since, 1)) {}
+
+  Value apply(const Inputs& in, const std::function<Value(const Dims& axes)>& reducer) const {
+    const Value chosen = given_(in);
+    Dims axes = chosen ? read_dims(chosen) : Dims();
+    if (axes.rank() == 0 && none_means_all_) axes = axes_between(0, in[0].rank());
+    return keeps_axes_ ? reducer(axes) : squeeze(reducer(axes), axes);
+  }
+
+ private:
+  bool keeps_axes_;
+  bool none_means_all_;
+  Argument given_;
+};
+
+Operator<Node>::Reader reduction(Reducer reducer, int64_t since = usual_since) {
   return [=](Node& node) -> Lowering {
-    const bool keeps_axes = node.flag("keepdims", true);
-    const bool none_means_all = !node.flag("noop_with_empty_axes");
-    return [=, given = node.argument("axes", since, 1)](const Inputs& in) {
-      const Value chosen = given(in);
-      Dims axes = chosen ? read_dims(chosen) : Dims();
-      if (axes.rank() == 0 && none_means_all) axes = axes_between(0, in[0].rank());
-      const Value result = cast(reducer(widened(in[0]), axes), in[0].type());
-      return keeps_axes ? result : squeeze(result, axes);
+    return [reducer, reduced = ReducedAxes(node, since)](const Inputs& in) {
+      return reduced.apply(in, [&](const Dims& axes) { return cast(reducer(widened(in[0]), axes), in[0].type()); });
     };
   };
 }
@@ -59,15 +77,18 @@ Lowering arg_extreme_of(Node& node) {
 }
 
 // Before opset 13 it runs over `axis` and all later axes together.
-template <Value (*formula)(Value, int64_t)>
-Lowering softmax_like(Node& node) {
-  const bool flattens = node.opset() < 13;
-  return [flattens, axis = node.integer("axis", flattens ? 1 : -1)](const Inputs& in) {
-    const Value x = in[0];
+auto softmax_axis(Node& node, int64_t opset) {
+  const bool flattens = opset < 13;
+  return [flattens, axis = node.integer("axis", flattens ? 1 : -1)](Value x, const auto& formula) {
     const int first = normal_axis(axis, x.rank());
     if (!flattens || x.shape().slice(first + 1, x.rank()).count() == 1) return formula(x, first);
     return reshape(formula(flatten(x, first), 1), x.shape());
   };
+}
+
+template <Value (*formula)(Value, int64_t)>
+Lowering softmax_like(Node& node) {
+  return [along = softmax_axis(node, node.opset())](const Inputs& in) { return along(in[0], formula); };
 }
 
 Lowering lp_normalization(Node& node) {
@@ -80,6 +101,27 @@ Lowering lp_normalization(Node& node) {
 }
 
 }  // namespace
+
+IntegerForm integer_reduce_mean(Node& node) {
+  return [reduced = ReducedAxes(node)](const Group& in) {
+    if (!is_activation(in[0])) return Value();
+    return reduced.apply(in.real, [&](const Dims& axes) { return reduce(in[0], Reduction::mean, axes, in.target); });
+  };
+}
+
+Value integer_global_average_pool(const Group& in) {
+  if (!is_activation(in[0])) return {};
+  return reduce(in[0], Reduction::mean, axes_between(2, in[0].integers.rank()), in.target);
+}
+
+IntegerForm integer_softmax_of_opset(Node& node, int64_t opset) {
+  return [along = softmax_axis(node, opset)](const Group& in) {
+    if (!is_activation(in[0])) return Value();
+    return along(in[0].integers, [&](Value x, int64_t axis) { return softmax({x, in[0].grid}, axis, 1, in.target); });
+  };
+}
+
+IntegerForm integer_softmax(Node& node) { return integer_softmax_of_opset(node, node.opset()); }
 
 Operators reduce_operators() {
   return {

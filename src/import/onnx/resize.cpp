@@ -1,10 +1,9 @@
 // Positions are computed in float32 and in the order of ONNX Runtime, so that "nearest" picks the same pixels.
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "import/numbers.hpp"
-#include "import/onnx/node.hpp"
+#include "import/onnx/integer_forms.hpp"
 #include "import/rearrange.hpp"
 #include "import/resampling.hpp"
 
@@ -75,19 +74,32 @@ Resampling table(const Method& method, const Stretch& axis) {
   });
 }
 
-// An image, with channels first or last, takes one step. Anything else takes one for each axis.
-Value interpolate(Value x, const Method& method, std::span<const Stretch> axes) {
-  if (x.rank() == 4 && !axes[0].changes()) {
-    if (!axes[1].changes()) {
-      return move_axis(resize(move_axis(x, 1, 3), table(method, axes[2]), table(method, axes[3])), 3, 1);
-    }
-    if (!axes[3].changes()) return resize(x, table(method, axes[1]), table(method, axes[2]));
+using ImageResizer = std::function<Value(Value image, Resampling rows, Resampling columns)>;
+
+// No value unless `x` is an image, with channels first or last.
+Value interpolate_image(Value x, const Method& method, std::span<const Stretch> axes, const ImageResizer& resizer) {
+  if (x.rank() != 4 || axes[0].changes()) return {};
+  if (!axes[1].changes()) {
+    return move_axis(resizer(move_axis(x, 1, 3), table(method, axes[2]), table(method, axes[3])), 3, 1);
   }
+  return axes[3].changes() ? Value() : resizer(x, table(method, axes[1]), table(method, axes[2]));
+}
+
+// Integers are rounded to the nearest.
+Value resize_plainly(Value image, Resampling rows, Resampling columns) {
+  if (!is_narrow(image.type())) return resize(image, std::move(rows), std::move(columns));
+  return resize({image, unit_grid(image)}, std::move(rows), std::move(columns), {unit_grid(image)});
+}
+
+// An image takes one step. Anything else takes one for each axis.
+Value interpolate(Value x, const Method& method, std::span<const Stretch> axes) {
+  if (const Value image = interpolate_image(x, method, axes, resize_plainly)) return image;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!axes[axis].changes()) continue;
     Dims shape = x.shape();
     shape[axis] = axes[axis].output;
-    x = reshape(resize(unsqueeze(around_axis(x, axis), {1}), table(method, {}), table(method, axes[axis])), shape);
+    x = reshape(resize_plainly(unsqueeze(around_axis(x, axis), {1}), table(method, {}), table(method, axes[axis])),
+                shape);
   }
   return x;
 }
@@ -104,9 +116,10 @@ Value fill_outside(Value y, const Method& method, int axis, const Stretch& stret
   return select(extend_rank(mask, y.rank() - axis), method.outside_value, y);
 }
 
+bool keeps_size(const Stretch& axis) { return axis.input == axis.output; }
+
 Value resized(Value x, const Method& method, std::span<const Stretch> axes) {
   const bool crops = method.coordinates == Coordinates::crop;
-  const auto keeps_size = [](const Stretch& axis) { return axis.input == axis.output; };
   if (!crops && std::all_of(axes.begin(), axes.end(), keeps_size)) return x;
   Value y = interpolate(x, method, axes);
   for (int axis = 0; crops && axis < y.rank(); ++axis) {
@@ -154,7 +167,7 @@ void set_region(std::span<Stretch* const> axes, Value region) {
 }
 
 // The operands of the newest Resize. An empty tensor is as good as none.
-struct Target {
+struct Request {
   Value region;
   Value scales;
   Value sizes;
@@ -162,19 +175,19 @@ struct Target {
   Aspect aspect = Aspect::stretch;
 };
 
-Value resize_to(Value x, const Method& method, const Target& target) {
-  std::array<Stretch, max_rank> all;
+std::vector<Stretch> stretches(Value x, const Method& method, const Request& request) {
+  std::vector<Stretch> all(x.rank());
   for (int axis = 0; axis < x.rank(); ++axis) all[axis] = {x.size(axis), x.size(axis)};
   std::vector<Stretch*> chosen;
-  for (const int64_t axis : target.axes.rank() > 0 ? target.axes : axes_between(0, x.rank())) {
+  for (const int64_t axis : request.axes.rank() > 0 ? request.axes : axes_between(0, x.rank())) {
     chosen.push_back(&all[normal_axis(axis, x.rank())]);
   }
   const auto is_given = [](Value operand) { return operand && operand.count() > 0; };
-  if (is_given(target.scales) == is_given(target.sizes)) invalid_model("expected either scales or sizes");
-  if (is_given(target.scales)) set_scales(chosen, target.scales);
-  if (is_given(target.sizes)) set_sizes(chosen, target.sizes, target.aspect);
-  if (is_given(target.region) && method.coordinates == Coordinates::crop) set_region(chosen, target.region);
-  return resized(x, method, std::span(all).first(x.rank()));
+  if (is_given(request.scales) == is_given(request.sizes)) invalid_model("expected either scales or sizes");
+  if (is_given(request.scales)) set_scales(chosen, request.scales);
+  if (is_given(request.sizes)) set_sizes(chosen, request.sizes, request.aspect);
+  if (is_given(request.region) && method.coordinates == Coordinates::crop) set_region(chosen, request.region);
+  return all;
 }
 
 // Upsample, and Resize in opset 10.
@@ -183,7 +196,7 @@ Lowering upsample(Node& node) {
       {node.choice<Interpolation>("mode", {{"nearest", Interpolation::nearest}, {"linear", Interpolation::linear}})}};
   return [method, scales = node.argument("scales", 9, 1)](const Inputs& in) {
     if (in.values.size() > 2) invalid_model("expected at most 2 inputs before opset 11");
-    return resize_to(in[0], method, {.scales = scales(in)});
+    return resized(in[0], method, stretches(in[0], method, {.scales = scales(in)}));
   };
 }
 
@@ -207,17 +220,39 @@ Method read_method(Node& node) {
           node.real("extrapolation_value", 0)};
 }
 
-Lowering read_resize(Node& node) {
-  if (node.opset() < 11) return upsample(node);
+// A function from the node's inputs to the Stretch of each axis.
+auto read_stretches(Node& node, const Method& method) {
   const auto aspect = node.choice<Aspect>(
       "keep_aspect_ratio_policy",
       {{"stretch", Aspect::stretch}, {"not_larger", Aspect::not_larger}, {"not_smaller", Aspect::not_smaller}});
-  return [aspect, method = read_method(node), axes = Dims(node.integers("axes"))](const Inputs& in) {
-    return resize_to(in[0], method, {in[1], in[2], in[3], axes, aspect});
+  return [aspect, method, axes = Dims(node.integers("axes"))](const Inputs& in) {
+    return stretches(in[0], method, {in[1], in[2], in[3], axes, aspect});
+  };
+}
+
+Lowering read_resize(Node& node) {
+  if (node.opset() < 11) return upsample(node);
+  const Method method = read_method(node);
+  return [method, axes_of = read_stretches(node, method)](const Inputs& in) {
+    return resized(in[0], method, axes_of(in));
   };
 }
 
 }  // namespace
+
+IntegerForm integer_resize(Node& node) {
+  if (node.opset() < 11) return nullptr;
+  const Method method = read_method(node);
+  if (method.coordinates == Coordinates::crop) return nullptr;
+  return [method, axes_of = read_stretches(node, method)](const Group& in) {
+    if (!is_activation(in[0])) return Value();
+    const std::vector<Stretch> axes = axes_of(in.real);
+    if (std::ranges::all_of(axes, keeps_size)) return requantize(in[0], in.target);
+    return interpolate_image(in[0].integers, method, axes, [&](Value image, Resampling rows, Resampling columns) {
+      return resize({image, in[0].grid}, std::move(rows), std::move(columns), in.target);
+    });
+  };
+}
 
 Operators resize_operators() {
   return {

@@ -4,7 +4,7 @@
 
 #include "base/arithmetic.hpp"
 #include "import/numbers.hpp"
-#include "import/onnx/node.hpp"
+#include "import/onnx/integer_forms.hpp"
 #include "import/rearrange.hpp"
 
 namespace tercel::onnx {
@@ -115,6 +115,12 @@ Lowering blocks(Node& node) {
 }
 
 }  // namespace
+
+IntegerForm integer_concat(Node& node) {
+  return [axis = node.integer("axis")](const Group& in) {
+    return std::ranges::all_of(in.quantized, is_activation) ? concat(in.quantized, axis, in.target) : Value();
+  };
+}
 
 Operators shape_operators() {
   return {

@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "base/arithmetic.hpp"
 #include "base/error.hpp"
 #include "import/codes.hpp"
+#include "import/nibbles.hpp"
 
 namespace tercel::onnx {
 namespace {
@@ -15,6 +17,8 @@ namespace field {
 constexpr uint32_t dims = 1, data_type = 2, segment = 3, float_data = 4, int32_data = 5, int64_data = 7, name = 8,
                    raw_data = 9, double_data = 10, uint64_data = 11, data_location = 14;
 }
+
+constexpr int64_t uint4_code = 21, int4_code = 22;
 
 // `runs` of the file hold the elements, one after another.
 ConstantPtr from_runs(DType type, const Dims& shape, const std::vector<std::string_view>& runs,
@@ -38,6 +42,20 @@ ConstantPtr from_varints(DType type, const Dims& shape, const Message& tensor, u
   });
 }
 
+ConstantPtr read_elements(const Message& tensor, DType type, const Dims& shape,
+                          const std::shared_ptr<const void>& owner) {
+  if (tensor.integer(field::data_location) != 0) unsupported("external data is not supported");
+  if (tensor.has(field::segment)) unsupported("tensors in segments are not supported");
+  if (tensor.has(field::raw_data)) return from_runs(type, shape, {tensor.string(field::raw_data)}, owner);
+  switch (type) {
+    case DType::float32: return from_runs(type, shape, tensor.strings(field::float_data), owner);
+    case DType::float64: return from_runs(type, shape, tensor.strings(field::double_data), owner);
+    case DType::int64: return from_varints(type, shape, tensor, field::int64_data, owner);
+    case DType::uint32: return from_varints(type, shape, tensor, field::uint64_data, owner);
+    default: return from_varints(type, shape, tensor, field::int32_data, owner);
+  }
+}
+
 }  // namespace
 
 DType element_type(int64_t code) {
@@ -52,18 +70,19 @@ DType element_type(int64_t code) {
 std::string_view tensor_name(const Message& tensor) { return tensor.string(field::name); }
 
 ConstantPtr read_tensor(const Message& tensor, const std::shared_ptr<const void>& owner) {
-  if (tensor.integer(field::data_location) != 0) unsupported("external data is not supported");
-  if (tensor.has(field::segment)) unsupported("tensors in segments are not supported");
-  const DType type = element_type(tensor.integer(field::data_type));
+  return read_elements(tensor, element_type(tensor.integer(field::data_type)), Dims(tensor.integers(field::dims)),
+                       owner);
+}
+
+bool has_four_bits(const Message& tensor) {
+  const int64_t code = tensor.integer(field::data_type);
+  return code == uint4_code || code == int4_code;
+}
+
+ConstantPtr read_four_bit_tensor(const Message& tensor, const std::shared_ptr<const void>& owner) {
   const Dims shape(tensor.integers(field::dims));
-  if (tensor.has(field::raw_data)) return from_runs(type, shape, {tensor.string(field::raw_data)}, owner);
-  switch (type) {
-    case DType::float32: return from_runs(type, shape, tensor.strings(field::float_data), owner);
-    case DType::float64: return from_runs(type, shape, tensor.strings(field::double_data), owner);
-    case DType::int64: return from_varints(type, shape, tensor, field::int64_data, owner);
-    case DType::uint32: return from_varints(type, shape, tensor, field::uint64_data, owner);
-    default: return from_varints(type, shape, tensor, field::int32_data, owner);
-  }
+  const DType type = tensor.integer(field::data_type) == int4_code ? DType::int8 : DType::uint8;
+  return from_nibbles(type, shape, read_elements(tensor, DType::uint8, {ceil_div(shape.count(), 2)}, owner));
 }
 
 }  // namespace tercel::onnx

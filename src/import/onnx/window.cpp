@@ -2,8 +2,9 @@
 #include <algorithm>
 
 #include "base/arithmetic.hpp"
-#include "import/onnx/node.hpp"
+#include "import/onnx/integer_forms.hpp"
 #include "import/padding.hpp"
+#include "import/rearrange.hpp"
 
 namespace tercel::onnx {
 namespace {
@@ -112,15 +113,17 @@ Value transposed_weights(Value weights, int64_t groups) {
   return reshape(moved, merged);
 }
 
-Lowering transposed_convolution(Node& node) {
-  return [geometry = Geometry(node), groups = read_groups(node), output_padding = AxisList(node, "output_padding", 0),
-          output_shape = AxisList(node, "output_shape", 0)](const Inputs& in) {
-    std::vector<WindowAxis> window = geometry.stated_window(in[0], in[1]);
-    const Dims inputs = spatial_sizes(in[0]);
+struct TransposedGeometry {
+  explicit TransposedGeometry(Node& node)
+      : geometry(node), output_padding(node, "output_padding", 0), output_shape(node, "output_shape", 0) {}
+
+  std::vector<WindowAxis> window(Value x, Value weights) const {
+    std::vector<WindowAxis> axes = geometry.stated_window(x, weights);
+    const Dims inputs = spatial_sizes(x);
     const Dims extra = output_padding.for_axes(inputs.rank(), 0);
     const Dims stated = output_shape.for_axes(inputs.rank(), 0);
     for (int i = 0; i < inputs.rank(); ++i) {
-      WindowAxis& axis = window[i];
+      WindowAxis& axis = axes[i];
       if (output_shape.empty() && !geometry.is_same()) {
         axis.after -= extra[i];
         continue;
@@ -130,29 +133,95 @@ Lowering transposed_convolution(Node& node) {
       share_padding(axis, excess, geometry.auto_pad != AutoPad::same_upper);
       crop_to(axis, inputs[i], output);
     }
-    const Value x = channels_last(in[0]);
-    return channels_first(convolve_transposed(x, transposed_weights(in[1], groups), in[2], window, groups));
+    return axes;
+  }
+
+  Geometry geometry;
+  AxisList output_padding;
+  AxisList output_shape;
+};
+
+Lowering transposed_convolution(Node& node) {
+  return [geometry = TransposedGeometry(node), groups = read_groups(node)](const Inputs& in) {
+    const std::vector<WindowAxis> window = geometry.window(in[0], in[1]);
+    return channels_first(
+        convolve_transposed(channels_last(in[0]), transposed_weights(in[1], groups), in[2], window, groups));
   };
 }
 
-Lowering pooling(Node& node, Pooling kind) {
-  const Geometry geometry(node);
-  if (geometry.kernel.empty()) invalid_model("the required attribute \"kernel_shape\" is missing");
-  return [=, round_up = node.flag("ceil_mode")](const Inputs& in) {
-    return channels_first(pool(channels_last(in[0]), kind, geometry.window(in[0]), round_up));
+// Whether the operands suit an integer convolution whose weights count its outputs along `axis`.
+bool can_convolve(const Group& in, int axis) {
+  const Quantized weights = in[1];
+  if (!is_factor(in[0].integers) || in[0].grid.zero.count() != 1 || (in[0].grid.scale && !is_per_tensor(in[0].grid)) ||
+      !is_byte(weights.integers))
+    return false;
+  const int from_end = axis - weights.integers.rank();
+  const auto fits = [&](Value x) {
+    return !x || x.count() == 1 || (x.rank() >= -from_end && x.size(from_end) == x.count());
   };
+  return fits(weights.grid.scale) && fits(weights.grid.zero);
 }
 
-Lowering max_pool(Node& node) {
+class Pooler {
+ public:
+  Pooler(Node& node, Pooling kind) : geometry_(node), kind_(kind), round_up_(node.flag("ceil_mode")) {
+    if (geometry_.kernel.empty()) invalid_model("the required attribute \"kernel_shape\" is missing");
+  }
+
+  Value operator()(const Inputs& in) const {
+    if (is_narrow(in[0].type())) return (*this)(Group{in, {{in[0], unit_grid(in[0])}}, {unit_grid(in[0])}});
+    return channels_first(pool(channels_last(in[0]), kind_, geometry_.window(in[0]), round_up_));
+  }
+
+  Value operator()(const Group& in) const {
+    if (!is_activation(in[0])) return {};
+    const std::vector<WindowAxis> window = geometry_.window(in[0].integers);
+    return channels_first(pool(rearranged(in[0], channels_last), kind_, window, round_up_, in.target));
+  }
+
+ private:
+  Geometry geometry_;
+  Pooling kind_;
+  bool round_up_;
+};
+
+Pooler max_pool(Node& node) {
   node.without_effect({"storage_order"});  // it concerns the second output
-  return pooling(node, Pooling::max);
+  return {node, Pooling::max};
 }
 
-Lowering average_pool(Node& node) {
-  return pooling(node, node.flag("count_include_pad") ? Pooling::padded_average : Pooling::average);
+Pooler average_pool(Node& node) {
+  return {node, node.flag("count_include_pad") ? Pooling::padded_average : Pooling::average};
 }
 
 }  // namespace
+
+IntegerForm integer_average_pool(Node& node) { return average_pool(node); }
+IntegerForm integer_max_pool(Node& node) { return max_pool(node); }
+
+IntegerForm integer_convolution(Node& node) {
+  return [geometry = Geometry(node), groups = read_groups(node)](const Group& in) {
+    if (!can_convolve(in, 0)) return Value();
+    const std::vector<WindowAxis> window = geometry.window(in[0].integers, in[1].integers);
+    const Quantized x = rearranged(in[0], channels_last);
+    return channels_first(convolve(x, rearranged(in[1], channels_last), bias_of(in), window, groups, in.target));
+  };
+}
+
+IntegerForm integer_transposed_convolution(Node& node) {
+  return [geometry = TransposedGeometry(node), groups = read_groups(node)](const Group& in) {
+    if (!can_convolve(in, 1)) return Value();
+    const auto [integers, grid] = in[1];
+    // The groups share the parameters of their outputs.
+    const auto per_output = [&](Value x) {
+      return x.count() == 1 ? x : extend_rank(tile(reshape(x, {-1}), {groups}), in[1].integers.rank());
+    };
+    const Quantized weights{transposed_weights(integers, groups), {per_output(grid.scale), per_output(grid.zero)}};
+    const std::vector<WindowAxis> window = geometry.window(in[0].integers, integers);
+    const Quantized x = rearranged(in[0], channels_last);
+    return channels_first(convolve_transposed(x, weights, bias_of(in), window, groups, in.target));
+  };
+}
 
 Operators window_operators() {
   return {
