@@ -1,6 +1,7 @@
 // The subcommands. Each prints to standard output, and reports failure by throwing.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "load.hpp"
@@ -9,7 +10,7 @@ namespace tercel::cli {
 
 struct RunOptions {
   std::string labels;
-  int top = 5;
+  std::optional<int> top;
   std::string output_folder;
 };
 

@@ -7,6 +7,7 @@
 
 #include "files.hpp"
 #include "format.hpp"
+#include "metadata.hpp"
 #include "npy.hpp"
 #include "tensor/element.hpp"
 #include "values.hpp"
@@ -98,7 +99,8 @@ Input read_input(const Port& port, const std::string& file, const std::optional<
 
 }  // namespace
 
-std::vector<BoundInput> bind_inputs(Session& session, const InputOptions& options, WithoutFile without_file) {
+std::vector<BoundInput> bind_inputs(Session& session, const std::string& model, const InputOptions& options,
+                                    WithoutFile without_file) {
   const std::vector<Port>& ports = session.model().inputs();
   const std::vector<Argument> files = assign(options.files, ports);
   const std::vector<Argument> shapes = assign(options.shapes, ports);
@@ -114,9 +116,13 @@ std::vector<BoundInput> bind_inputs(Session& session, const InputOptions& option
     }
     std::optional<Dims> shape;
     if (const Argument& text = shapes[index]) shape = parse_shape(*text);
-    const auto [tensor, source] =
-        file ? read_input(port, *file, shape, options.scaling)
-             : Input{noise(port.type, shape.value_or(port.default_shape), index), "seeded noise"};
+    // Metadata speaks of real values, which plain integers do not hold.
+    const bool asks_model =
+        is_picture(file) && !options.scaling.is_given() && (is_float(port.type) || !port.quantization.scales.empty());
+    const Scaling scaling = asks_model ? scaling_in(model, index) : options.scaling;
+    auto [tensor, source] = file ? read_input(port, *file, shape, scaling)
+                                 : Input{noise(port.type, shape.value_or(port.default_shape), index), "seeded noise"};
+    if (asks_model && scaling.is_given()) source += ", by the model's metadata";
     session.bind_input(index, tensor);
     bound.push_back({port.name, tensor.type(), tensor.shape(), source});
   }

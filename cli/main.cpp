@@ -23,8 +23,9 @@ int exit_code(ErrorKind kind) {
   return 1;
 }
 
-CLI::Option* add_count(CLI::App& command, const std::string& name, int& count, const std::string& help) {
-  return command.add_option(name, count, help)->check(CLI::Range(1, std::numeric_limits<int>::max()))->option_text("N");
+template <class Count>
+void add_count(CLI::App& command, const std::string& name, Count& count, const std::string& help) {
+  command.add_option(name, count, help)->check(CLI::Range(1, std::numeric_limits<int>::max()))->option_text("N");
 }
 
 // An option that takes one word each time, so that it never swallows the files after it.
@@ -39,7 +40,8 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   command.add_option("MODEL", model.path, "A TFLite or ONNX file")->required()->type_name("");
   command.add_option("INPUT", inputs.files, "Pictures or .npy files, in the inputs' order or as NAME=FILE")
       ->type_name("");
-  add_list(command, "--mean", inputs.scaling.mean, "Pixels (0 to 255) become (pixel - mean) / std; the default is 0")
+  add_list(command, "--mean", inputs.scaling.mean,
+           "Pixels (0 to 255) become (pixel - mean) / std, overriding the model's metadata; the default is 0")
       ->delimiter(',')
       ->option_text("M|R,G,B");
   add_list(command, "--std", inputs.scaling.deviation, "The default is 1")->delimiter(',')->option_text("S|R,G,B");
@@ -58,9 +60,9 @@ int dispatch(int argc, char** argv) {
 
   RunOptions run_options;
   CLI::App& run_command = add_command(app, "run", "Run a model once, and print or save its outputs", model);
-  CLI::Option* labels = run_command.add_option("--labels", run_options.labels, "Print the top classes; a label a line");
-  labels->option_text("FILE");
-  add_count(run_command, "--top", run_options.top, "How many classes to print; the default is 5")->needs(labels);
+  run_command.add_option("--labels", run_options.labels, "A label a line; the default is the model's own, if any")
+      ->option_text("FILE");
+  add_count(run_command, "--top", run_options.top, "How many classes to print; the default is 5");
   run_command.add_option("-o,--output", run_options.output_folder, "Write each output there as a .npy file")
       ->option_text("FOLDER");
   run_command.callback([&] { run(model, run_options); });

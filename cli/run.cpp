@@ -9,6 +9,7 @@
 #include "files.hpp"
 #include "format.hpp"
 #include "labels.hpp"
+#include "metadata.hpp"
 #include "npy.hpp"
 #include "stopwatch.hpp"
 #include "tensor/element.hpp"
@@ -17,7 +18,7 @@
 namespace tercel::cli {
 namespace {
 
-using Labels = std::vector<std::string>;
+constexpr int usual_top = 5;
 
 std::string summarize(const Tensor& tensor) {
   constexpr size_t most_shown = 16;
@@ -48,6 +49,16 @@ void require_scores(const Session& session, const Labels& labels, const std::str
   reject("{} has {} labels, but no output has that many scores: {}", file, labels.size(), fmt::join(outputs, ", "));
 }
 
+// For each output, the labels of its scores, or none. They are `given`, or else the model's own.
+std::vector<Labels> labels_of_outputs(const Session& session, const std::string& model, const Labels& given) {
+  std::vector<Labels> all;
+  for (size_t index = 0; index < session.model().outputs().size(); ++index) {
+    const Labels labels = given.empty() ? labels_in(model, index) : given;
+    all.push_back(holds_scores(session.output(index), labels) ? labels : Labels());
+  }
+  return all;
+}
+
 void print_top_classes(const Tensor& tensor, const Labels& labels, size_t top) {
   const std::vector<double> scores = real_values_of(tensor);
   std::vector<size_t> classes(labels.size());
@@ -72,12 +83,12 @@ std::string file_name(const std::string& tensor_name, std::set<std::string>& tak
   return name;
 }
 
-void report_outputs(const Session& session, const Labels& labels, const RunOptions& options) {
+void report_outputs(const Session& session, const std::vector<Labels>& labels, const RunOptions& options) {
   std::set<std::string> file_names;
   for (size_t index = 0; index < session.model().outputs().size(); ++index) {
     const std::string& name = session.model().outputs()[index].name;
     const Tensor& output = session.output(index);
-    const bool classify = !labels.empty() && holds_scores(output, labels);
+    const bool classify = !labels[index].empty();
     std::string detail = classify ? "" : summarize(output);
     if (!options.output_folder.empty()) {
       const auto path = std::filesystem::path(options.output_folder) / file_name(name, file_names);
@@ -85,20 +96,24 @@ void report_outputs(const Session& session, const Labels& labels, const RunOptio
       detail = " written to " + path.string();
     }
     fmt::print("output \"{}\" {}:{}\n", name, describe(output.type(), output.shape()), detail);
-    if (classify) print_top_classes(output, labels, options.top);
+    if (classify) print_top_classes(output, labels[index], options.top.value_or(usual_top));
   }
 }
 
 }  // namespace
 
 void run(const ModelOptions& model, const RunOptions& options) {
-  const Labels labels = options.labels.empty() ? Labels() : read_labels(options.labels);
+  const Labels given = options.labels.empty() ? Labels() : parse_labels(read_file(options.labels), options.labels);
   Loaded loaded = load(model, WithoutFile::fail);
   Stopwatch stopwatch;
   loaded.session.run();
   const double run_ms = stopwatch.lap();
 
-  if (!labels.empty()) require_scores(loaded.session, labels, options.labels);
+  if (!given.empty()) require_scores(loaded.session, given, options.labels);
+  const std::vector<Labels> labels = labels_of_outputs(loaded.session, model.path, given);
+  if (options.top && std::ranges::all_of(labels, &Labels::empty)) {
+    reject("--top requires --labels, since the model has none for its scores");
+  }
   print_inputs(loaded.inputs);
   report_outputs(loaded.session, labels, options);
   fmt::print("loaded in {:.2f} ms, ran in {:.3f} ms on {}\n", loaded.milliseconds, run_ms, describe(loaded.session));

@@ -1,0 +1,104 @@
+#include "metadata.hpp"
+
+#include <minizip/unzip.h>
+
+#include <memory>
+#include <optional>
+#include <type_traits>
+
+#include "base/error.hpp"
+#include "base/memory.hpp"
+#include "format.hpp"
+#include "import/tflite/table.hpp"
+
+namespace tercel::cli {
+namespace {
+
+using tflite::Table;
+
+// Of the model, and of the tables in it.
+namespace model_slot {
+constexpr int buffers = 4, metadata = 6, entry_name = 0, entry_buffer = 1, buffer_data = 0;
+}
+// Of the flatbuffer TFLITE_METADATA, and of the tables in it.
+namespace slot {
+constexpr int subgraphs = 3, inputs = 2, outputs = 3, process_units = 4, files = 6, unit_kind = 0, unit_options = 1,
+              mean = 0, deviation = 1, file_name = 0, file_kind = 2;
+}
+constexpr uint8_t normalization = 1;
+constexpr uint8_t axis_labels = 2;
+
+// Far above any real list, so that a corrupt archive cannot exhaust the memory.
+constexpr size_t largest_label_file = size_t{1} << 26;
+
+// Calls `read` with each table in the list `field` of the input or output (`ports`) number `index`.
+template <class Read>
+void for_each_entry(const std::filesystem::path& path, int ports, size_t index, int field, const Read& read) {
+  const SharedBytes file = map_file(path);
+  if (!std::string_view(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size())
+           .substr(4)
+           .starts_with("TFL3")) {
+    return;
+  }
+  const auto place = [&] { return path.string() + ": TFLITE_METADATA"; };
+  with_place(place, [&] {
+    const Table model = Table::root(file.bytes);
+    for (const Table& entry : model.tables(model_slot::metadata)) {
+      if (entry.string(model_slot::entry_name) != "TFLITE_METADATA") continue;
+      const std::vector<Table> buffers = model.tables(model_slot::buffers);
+      const auto buffer = entry.scalar<uint32_t>(model_slot::entry_buffer);
+      if (buffer >= buffers.size()) invalid_model("there is no buffer ", buffer);
+      const SharedBytes aligned = copy_bytes(buffers[buffer].bytes(model_slot::buffer_data));
+      const std::vector<Table> graphs = Table::root(aligned.bytes).tables(slot::subgraphs);
+      const std::vector<Table> tensors = graphs.empty() ? graphs : graphs[0].tables(ports);
+      if (index < tensors.size()) std::ranges::for_each(tensors[index].tables(field), read);
+    }
+  });
+}
+
+// A file of the zip archive that follows the flatbuffer.
+std::optional<std::string> appended_file(const std::filesystem::path& path, const std::string& name) {
+  const std::unique_ptr<std::remove_pointer_t<unzFile>, decltype(&unzClose)> zip(unzOpen64(path.c_str()), unzClose);
+  if (!zip || unzLocateFile(zip.get(), name.c_str(), 1) != UNZ_OK) return std::nullopt;
+  unz_file_info64 info{};
+  const auto expect = [&](bool is_sound) {
+    if (!is_sound) invalid_model("the appended file \"", name, "\" is corrupt");
+  };
+  expect(unzGetCurrentFileInfo64(zip.get(), &info, nullptr, 0, nullptr, 0, nullptr, 0) == UNZ_OK &&
+         info.uncompressed_size <= largest_label_file && unzOpenCurrentFile(zip.get()) == UNZ_OK);
+  std::string content(info.uncompressed_size, '\0');
+  // Closing compares the checksum.
+  expect(unzReadCurrentFile(zip.get(), content.data(), content.size()) == std::ssize(content) &&
+         unzCloseCurrentFile(zip.get()) == UNZ_OK);
+  return content;
+}
+
+}  // namespace
+
+Scaling scaling_in(const std::filesystem::path& model, size_t index) {
+  Scaling scaling;
+  for_each_entry(model, slot::inputs, index, slot::process_units, [&](const Table& unit) {
+    if (unit.scalar<uint8_t>(slot::unit_kind) != normalization) return;
+    const auto mean = unit.table(slot::unit_options).vector<float>(slot::mean);
+    const auto deviation = unit.table(slot::unit_options).vector<float>(slot::deviation);
+    scaling = {{mean.begin(), mean.end()}, {deviation.begin(), deviation.end()}};
+  });
+  return scaling;
+}
+
+Labels labels_in(const std::filesystem::path& model, size_t index) {
+  Labels labels;
+  // Later lists are translations of the first.
+  for_each_entry(model, slot::outputs, index, slot::files, [&](const Table& file) {
+    if (!labels.empty() || file.scalar<uint8_t>(slot::file_kind) != axis_labels) return;
+    const std::string name(file.string(slot::file_name));
+    if (const auto content = appended_file(model, name)) {
+      labels = parse_labels(*content, name);
+    } else {
+      fmt::print(stderr, "tercel: warning: {} names the labels \"{}\", but lacks that file\n", model.string(), name);
+    }
+  });
+  return labels;
+}
+
+}  // namespace tercel::cli
