@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 import tercel
 from operands import noise
-from tflite_models import model_of, options, run, serialize
+from tflite_models import Quantized, model_of, options, run, serialize
 
 X, W = noise(2, 3), noise(3)
 
@@ -56,13 +56,18 @@ def test_all_that_is_unsupported_is_listed_at_once() -> None:
         assert f"node {place}: the operator is not supported" in str(caught.value)
 
 
-QUANTIZED = schema.QuantizationParametersT(scale=[0.5], zeroPoint=[0])
+BYTES = X.astype(np.int8)
+BLOCKWISE = schema.QuantizationParametersT(detailsType=2, details=schema.BlockwiseQuantizationT())
+
+
+def dequantization(*grid: Any, **fields: Any) -> Any:
+    return model_of("DEQUANTIZE", Quantized(BYTES, *grid, **fields))
 
 
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
-        (addition("weights", type=schema.TensorType.INT32, quantization=QUANTIZED), "quantized tensors"),
+        (addition("weights", type=schema.TensorType.INT32, quantization=BLOCKWISE), "blockwise"),
         (addition("weights", isVariable=True), "variable tensors"),
         (addition("weights", sparsity=schema.SparsityParametersT()), "sparse tensors"),
         (addition("weights", type=schema.TensorType.STRING), "element type string"),
@@ -71,7 +76,8 @@ QUANTIZED = schema.QuantizationParametersT(scale=[0.5], zeroPoint=[0])
         (model_of("GATHER", X, [0], using=options("Gather", batchDims=1)), "batch_dims"),
         (model_of("FULLY_CONNECTED", X, X, using=options("FullyConnected", weightsFormat=1)), "weights_format"),
         (model_of("RELU", X, using=options("LeakyRelu", alpha=0.5)), "option in slot 0"),
-        (model_of("DEQUANTIZE", X.astype(np.int8)), "only float16"),
+        (dequantization(1, is_int4=True), "only constants may be int4"),
+        (model_of("FULLY_CONNECTED", X, Quantized(X.astype(np.uint8), 1)), "uint8 weights"),
     ],
 )
 def test_refused_at_load(model: Any, cause: str) -> None:
@@ -94,6 +100,17 @@ def test_refused_at_load(model: Any, cause: str) -> None:
         (addition("buffer", offset=64, size=2**64 - 8), "weights lie beyond its end"),
         (model_of("ADD", X, W, using=options("Softmax", beta=1)), "expected options of type 11"),
         (model_of("MAX_POOL_2D", X, using=options("Pool2D")), "stride_h 0"),
+        (dequantization(0), 'tensor "t0": the scale 0 is not positive and finite'),
+        (dequantization(-1), "the scale -1 is not"),
+        (dequantization(np.inf), "the scale inf is not"),
+        (dequantization([1, np.nan]), "the scale nan is not"),
+        (dequantization([1, 2], axis=1), "2 scales do not fit axis 1"),
+        (dequantization([1, 2], axis=2), "axis 2 is out of range"),
+        (dequantization([1, 2], [0, 0, 0]), "3 zero points do not fit 2 scales"),
+        (dequantization(1, 128), "the zero point 128 is not in -128..127"),
+        (model_of("DEQUANTIZE", BYTES), "has no scale"),
+        (model_of("FULLY_CONNECTED", Quantized(BYTES, 1), BYTES, result=Quantized(BYTES, 1)), "has no scale"),
+        (addition("weights", type=schema.TensorType.INT4), "needs 2 bytes, but has 12"),
     ],
 )
 def test_invalid_at_load(model: Any, cause: str) -> None:

@@ -112,6 +112,8 @@ def test_along_an_axis(axis: int) -> None:
 
 def test_slices() -> None:
     check("SLICE", IMAGE, [1, 2, 0, 3], [1, -1, 5, 2])
+    for indices in [[1, 8], [0, 2]], [[[1, 8, 7, 5]]], [1]:
+        check("GATHER_ND", IMAGE, indices)
     check("EMBEDDING_LOOKUP", [2, 0, 2], noise(4, 5))
     for case in grid(start=[-9, -2, 0, 3, 9], stop=[-9, -1, 0, 4, 9], step=[-2, 1, 3]):
         check("STRIDED_SLICE", noise(5), *([number] for number in case.values()), using=options("StridedSlice"))

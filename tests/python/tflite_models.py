@@ -1,18 +1,44 @@
 """TFLite models of one operator, and their check against LiteRT."""
 
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import interpreter as litert
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 from numpy.typing import DTypeLike
 
 import tercel
 from operands import Array, assert_same
 
+
+@dataclass
+class Quantized:
+    """Integers and their grid. As a result, only their type counts."""
+
+    integers: Array
+    scale: float | Sequence[float] | Array
+    zero: int | Sequence[int] = 0
+    axis: int = 0
+    is_int4: bool = False
+
+    def describe(self, tensor: Any) -> None:
+        scales = np.atleast_1d(np.asarray(self.scale, np.float32))
+        zeros = [self.zero] * len(scales) if isinstance(self.zero, int) else list(self.zero)
+        tensor.quantization = schema.QuantizationParametersT(
+            scale=scales, zeroPoint=zeros, quantizedDimension=self.axis
+        )
+        if self.is_int4:
+            tensor.type = schema.TensorType.INT4
+
+
 # An integer or a list stands for int32, and None for an input that is left out.
-Operand = Array | int | list[Any] | None
+Operand = Array | Quantized | int | list[Any] | None
 
 
 def type_code(dtype: DTypeLike) -> int:
@@ -27,44 +53,68 @@ def options(kind: str, **fields: Any) -> Any:
     return table
 
 
-def as_array(operand: Array | int | list[Any]) -> Array:
+def as_array(operand: Array | Quantized | int | list[Any]) -> Array:
+    if isinstance(operand, Quantized):
+        return operand.integers
     return operand if isinstance(operand, np.ndarray) else np.array(operand, np.int32)
+
+
+def stored(operand: Array | Quantized | int | list[Any]) -> Array:
+    """The bytes of a weight."""
+    data = np.frombuffer(as_array(operand).tobytes(), np.uint8)
+    if isinstance(operand, Quantized) and operand.is_int4:
+        nibbles = np.pad(data & 15, (0, data.size % 2))
+        return np.asarray(nibbles[::2] | nibbles[1::2] << 4)
+    return data
 
 
 def model_of(
     operator: str,
     *operands: Operand,
     using: Any = None,
-    result: DTypeLike = np.float32,
+    result: DTypeLike | Quantized = np.float32,
     outputs: int = 1,
     inputs: int = 1,
 ) -> Any:
-    """The first `inputs` operands are inputs, and the others weights. The outputs' shapes are not declared."""
-    code = getattr(schema.BuiltinOperator, operator)
+    """The first `inputs` operands are inputs, and the others weights. The outputs' shapes are not declared.
+
+    A custom operator is `using` a dictionary.
+    """
+    is_custom = isinstance(using, dict)
+    code = getattr(schema.BuiltinOperator, "CUSTOM" if is_custom else operator)
     graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[])
     model = schema.ModelT(version=3, subgraphs=[graph], buffers=[schema.BufferT()])
     version = 2 if operator == "BROADCAST_TO" else 1  # the lowest that LiteRT knows
-    model.operatorCodes = [schema.OperatorCodeT(min(code, 127), version=version, builtinCode=code)]
+    model.operatorCodes = [
+        schema.OperatorCodeT(min(code, 127), operator if is_custom else None, version=version, builtinCode=code)
+    ]
 
-    def add_tensor(dtype: DTypeLike, shape: tuple[int, ...] = ()) -> int:
+    def add_tensor(kind: DTypeLike | Quantized, shape: tuple[int, ...] = ()) -> int:
+        dtype = kind.integers.dtype if isinstance(kind, Quantized) else kind
         graph.tensors.append(schema.TensorT(name=f"t{len(graph.tensors)}", type=type_code(dtype), shape=list(shape)))
+        if isinstance(kind, Quantized):
+            kind.describe(graph.tensors[-1])
         return len(graph.tensors) - 1
 
-    def add_operand(value: Array) -> int:
-        index = add_tensor(value.dtype, value.shape)
+    def add_operand(operand: Array | Quantized | int | list[Any]) -> int:
+        value = as_array(operand)
+        index = add_tensor(operand if isinstance(operand, Quantized) else value.dtype, value.shape)
         if index < inputs:
             graph.inputs.append(index)
         else:
             graph.tensors[index].buffer = len(model.buffers)
-            model.buffers.append(schema.BufferT(data=np.frombuffer(value.tobytes(), np.uint8)))
+            model.buffers.append(schema.BufferT(data=stored(operand)))
         return index
 
-    indices = [-1 if operand is None else add_operand(as_array(operand)) for operand in operands]
+    indices = [-1 if operand is None else add_operand(operand) for operand in operands]
     graph.outputs = [add_tensor(result) for _ in range(outputs)]
-    options_type = getattr(schema.BuiltinOptions, type(using).__name__.removesuffix("T")) if using else 0
-    graph.operators = [
-        schema.OperatorT(inputs=indices, outputs=graph.outputs, builtinOptionsType=options_type, builtinOptions=using)
-    ]
+    node = schema.OperatorT(inputs=indices, outputs=graph.outputs)
+    if is_custom:
+        node.customOptions = list(flexbuffers.Dumps(using))
+    elif using:
+        node.builtinOptionsType = getattr(schema.BuiltinOptions, type(using).__name__.removesuffix("T"))
+        node.builtinOptions = using
+    graph.operators = [node]
     return model
 
 
@@ -89,14 +139,23 @@ def run(interpreter: Any, values: list[Array]) -> list[Array]:
     ]
 
 
+def run_litert(content: bytes, values: list[Array]) -> list[Array]:
+    plain = litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    return run(litert.Interpreter(model_content=content, experimental_op_resolver_type=plain), values)
+
+
+def run_on(device: str, content: bytes, values: list[Array]) -> list[Array]:
+    with mock.patch.dict(os.environ, TERCEL_DEVICE=device):
+        return run(tercel.Interpreter(model_content=content), values)
+
+
 def check(operator: str, *operands: Operand, **settings: Any) -> None:
     """Tercel agrees with LiteRT's own kernels whether all operands are inputs, only the first is, or none."""
     values = [as_array(operand) for operand in operands if operand is not None]
     contents = {
         count: serialize(model_of(operator, *operands, inputs=count, **settings)) for count in (0, 1, len(values))
     }
-    plain = litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    expected = run(litert.Interpreter(model_content=contents[len(values)], experimental_op_resolver_type=plain), values)
+    expected = run_litert(contents[len(values)], values)
     fields = vars(settings["using"]) if "using" in settings else ""
     for count, content in contents.items():
         context = f"{operator} {fields} on {[value.shape for value in values]}, {count} of them inputs"

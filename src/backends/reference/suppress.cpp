@@ -54,6 +54,7 @@ void compute(const Suppress& rule, Inputs in, const Array& out) {
   const std::span<const float> scores(in[1].origin<float>(), in[1].shape().count());
   const std::span<int64_t> result(out.origin<int64_t>(), out.shape().count());
   std::ranges::fill(result, -1);
+  const size_t most = std::min<size_t>(result.size(), in[1].shape()[0] * std::min(rule.most_per_class, count));
   size_t taken = 0;
   const auto is_passed_over = [&](int64_t position) {
     int64_t in_class = 0;
@@ -66,10 +67,10 @@ void compute(const Suppress& rule, Inputs in, const Array& out) {
   };
   std::array<Candidate, 64> room{};
   Candidate last{std::numeric_limits<float>::infinity(), -1};
-  for (bool more = true; more && taken < result.size(); last = room.back()) {
+  for (bool more = true; more && taken < most; last = room.back()) {
     const std::span<Candidate> best = next_best(scores, rule.least_score, last, room);
     for (const Candidate& candidate : best) {
-      if (taken < result.size() && !is_passed_over(candidate.position)) result[taken++] = candidate.position;
+      if (taken < most && !is_passed_over(candidate.position)) result[taken++] = candidate.position;
     }
     more = best.size() == room.size();
   }

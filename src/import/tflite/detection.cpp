@@ -49,20 +49,18 @@ class PostProcess {
   std::vector<Value> operator()(const Inputs& in) const {
     check_shapes(in);
     const Value boxes = decoded_boxes(in);
-    // The first class may be the background.
-    const Quantized scores = rearranged(codings_.input(in, 1), [&](Value x) {
-      return x.size(2) == 1 ? squeeze(x, {0}) : slice(squeeze(x, {0}), 1, x.size(2) - classes_, classes_);
-    });
+    Quantized scores = codings_.input(in, 1);
+    if (!codings_.inputs[1].is_per_tensor()) scores = {dequantize(scores)};
+    scores.integers = squeeze(scores.integers, {0});
     const Detections found = is_regular_ ? class_by_class(boxes, scores) : by_best_class(boxes, scores);
     const Value is_found = less_equal(0.0, found.anchors);
     const int64_t given = found.classes.size(1);
-    // x is [detections, `given` or 1, width]. The outputs have room for every class of every detection, and hold 0
-    // there.
+    // The outputs have room for every class of every detection, and hold 0 where there is none.
+    const int64_t spare = classes_of_each_ - given;
+    const Dims room = is_regular_ ? Dims{most_ * spare, 0, 0} : Dims{0, spare, 0};
     const auto output = [&](Value x, const Dims& shape) {
-      x = broadcast(select(extend_rank(is_found, 3), cast(extend_rank(x, 3), DType::float32), 0.0),
-                    {most_, given, shape.rank() == 3 ? 4 : 1});
-      const int64_t spare = classes_of_each_ - given;
-      return reshape(pad(x, {0, 0, 0}, is_regular_ ? Dims{most_ * spare, 0, 0} : Dims{0, spare, 0}, 0.0), shape);
+      x = select(extend_rank(is_found, 3), cast(extend_rank(x, 3), DType::float32), 0.0);
+      return reshape(pad(broadcast(x, {most_, given, x.size(2)}), {0, 0, 0}, room, 0.0), shape);
     };
     const Value picked = unsqueeze(transpose(gather(boxes, found.anchors, 1), {1, 0}), {1});
     return {output(picked, {1, -1, 4}), output(found.classes, {1, -1}), output(found.scores, {1, -1}),
@@ -98,9 +96,12 @@ class PostProcess {
     return concat(edges, 0);
   }
 
+  // A first column of scores beyond the number of classes is the background's.
+  Value without_background(Value scores) const { return slice(scores, 1, scores.size(1) - classes_, classes_); }
+
   // A box hides only those of its own class, and may be found for several.
   Detections class_by_class(Value boxes, const Quantized& scores) const {
-    const Value by_class = transpose(real_value(scores), {1, 0});
+    const Value by_class = transpose(without_background(real_value(scores)), {1, 0});
     const Value positions = suppress(boxes, by_class, rule_, most_);
     const auto anchors = static_cast<double>(boxes.size(1));
     const Value column = unsqueeze(positions, {1});
@@ -109,11 +110,10 @@ class PostProcess {
   }
 
   // Boxes compete with their best scores. Classes are then ranked for the winners alone.
-  Detections by_best_class(Value boxes, Quantized scores) const {
-    if (scores.grid.scale && !is_per_tensor(scores.grid)) scores = {dequantize(scores)};
-    const Value best = real_value({reduce(scores.integers, Reduction::max, {1}), scores.grid});
+  Detections by_best_class(Value boxes, const Quantized& scores) const {
+    const Value best = real_value({reduce(without_background(scores.integers), Reduction::max, {1}), scores.grid});
     const Value anchors = suppress(boxes, reshape(best, {1, -1}), rule_, most_);
-    Value rest = real_value({gather(scores.integers, anchors, 0), scores.grid});
+    Value rest = without_background(real_value({gather(scores.integers, anchors, 0), scores.grid}));
     Builder& builder = boxes.builder();
     const auto number = [&](int64_t n) { return list_of(builder, {n}, DType::int64); };
     const Value all_classes = range(number(0), number(classes_), number(1), DType::float64);

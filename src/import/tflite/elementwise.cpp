@@ -50,7 +50,7 @@ Lowering read_cast(Node& node) {
 
 // From floats or one grid, to floats or another.
 Lowering convert(Node& node) {
-  const Codings codings = node.codings();
+  const Codings codings = node.codings(/*takes_wide=*/true);
   const bool from_floats = is_float(node.input_type(0));
   if (!from_floats) codings.inputs[0].require();
   if (!is_float(node.output_type())) codings.outputs[0].require();

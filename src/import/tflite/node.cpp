@@ -22,10 +22,8 @@ bool Node::is_quantized() const {
   return std::ranges::any_of(operation_.inputs, has_scale) || std::ranges::any_of(operation_.outputs, has_scale);
 }
 
-Codings Node::codings() {
+Codings Node::codings(bool takes_wide) {
   has_taken_codings_ = true;
-  // Wider integers are biases, whose scale the other operands determine, or else plain numbers.
-  const bool takes_wide = operation_.type == "QUANTIZE" || operation_.type == "DEQUANTIZE";
   const auto of = [&](const std::vector<Slot>& slots) {
     std::vector<Coding> codings(slots.size());
     for (size_t i = 0; i < slots.size(); ++i) {

@@ -31,7 +31,8 @@ class Node {
   // Whether any input or output is a quantized tensor of 8 or 16 bits.
   bool is_quantized() const;
   // An operator that asks for these is given the integers as they are, and handles their quantization itself.
-  Codings codings();
+  // Integers of more than 16 bits are mostly biases, whose scale the other operands determine, or plain numbers.
+  Codings codings(bool takes_wide = false);
   bool has_taken_codings() const { return has_taken_codings_; }
   // Of the first input; 0 if it is not quantized.
   double zero_point() const;

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/arithmetic.hpp"
+#include "base/error.hpp"
 #include "graph/ops_quantized.hpp"
 #include "import/codes.hpp"
 #include "import/nibbles.hpp"
@@ -24,6 +24,9 @@ namespace buffer_slot {
 constexpr int data = 0, offset = 1, size = 2;
 }
 
+constexpr std::string_view type_names =
+    "float32 float16 int32 uint8 int64 string bool int16 complex64 int8 float64 complex128 uint64 resource variant "
+    "uint32 uint16 int4 bfloat16 int2 uint4 float8e4m3fn float8e5m2";
 constexpr int8_t int4_code = 17;
 
 bool is_int4(const Table& tensor) { return tensor.scalar<int8_t>(tensor_slot::type) == int4_code; }
@@ -39,17 +42,35 @@ std::span<const std::byte> buffer_bytes(const Table& buffer, std::span<const std
   return file.subspan(offset, size);
 }
 
+// Checks the scales and zero points of `tensor`, gives each scale a zero point, and sets the axis.
+void complete(Quantization& quantization, const Table& tensor) {
+  auto& [scales, zeros, axis] = quantization;
+  std::ranges::for_each(scales, check_scale);
+  if (zeros.size() <= 1) zeros.assign(scales.size(), zeros.empty() ? 0 : int64_t{zeros[0]});
+  if (zeros.size() != scales.size()) invalid_model(zeros.size(), " zero points do not fit ", scales.size(), " scales");
+  const auto [lowest, highest] = is_int4(tensor) ? std::pair(-8.0, 7.0) : integer_range(tensor_type(tensor));
+  for (const int64_t zero : zeros) {
+    const auto number = static_cast<double>(zero);
+    if (number < lowest || number > highest)
+      invalid_model("the zero point ", zero, " is not in ", lowest, "..", highest);
+  }
+  if (scales.size() == 1) return;
+  const Dims shape = tensor.dims(tensor_slot::shape);
+  axis = normal_axis(tensor.table(tensor_slot::quantization).scalar<int32_t>(quantization_slot::quantized_dimension),
+                     shape.rank());
+  if (shape[axis] != std::ssize(scales)) invalid_model(scales.size(), " scales do not fit axis ", axis, " of ", shape);
+}
+
 }  // namespace
 
 std::string_view tensor_name(const Table& tensor) { return tensor.string(tensor_slot::name); }
 
 DType tensor_type(const Table& tensor) {
-  const DType type = is_int4(tensor) ? DType::int8
-                                     : element_type_in(
-                                           "float32 float16 int32 uint8 int64 string bool int16 complex64 int8 float64 "
-                                           "complex128 uint64 resource variant "
-                                           "uint32 uint16 int4 bfloat16 int2 uint4 float8e4m3fn float8e5m2",
-                                           tensor.scalar<int8_t>(tensor_slot::type));
+  const DType type =
+      is_int4(tensor) ? DType::int8 : element_type_in(type_names, tensor.scalar<int8_t>(tensor_slot::type));
+  if (tensor.table(tensor_slot::quantization).scalar<uint8_t>(quantization_slot::details_type) != 0) {
+    unsupported("custom and blockwise quantization are not supported");
+  }
   if (tensor.scalar<uint8_t>(tensor_slot::is_variable) != 0) unsupported("variable tensors are not supported");
   if (tensor.has(tensor_slot::sparsity)) unsupported("sparse tensors are not supported");
   if (tensor.scalar<uint32_t>(tensor_slot::external_buffer) != 0) unsupported("external buffers are not supported");
@@ -67,34 +88,11 @@ Quantization read_quantization(const Table& tensor) {
   // Converters leave the ranges from training on float tensors, where they mean nothing.
   if (is_float(type) || type == DType::boolean) return {};
   const Table table = tensor.table(tensor_slot::quantization);
-  if (table.scalar<uint8_t>(quantization_slot::details_type) != 0) {
-    unsupported("custom and blockwise quantization are not supported");
-  }
   Quantization result{table.vector<float>(quantization_slot::scale),
                       table.vector<int64_t>(quantization_slot::zero_point)};
-  std::vector<float>& scales = result.scales;
-  std::vector<int64_t>& zeros = result.zero_points;
   // They also write a scale of 0 on indices and sizes.
-  if (scales.empty() || (!is_narrow(type) && scales == std::vector{0.0F})) return {};
-  with_place([&] { return text("tensor \"", tensor_name(tensor), '"'); },
-             [&] {
-               std::ranges::for_each(scales, check_scale);
-               if (zeros.size() <= 1) zeros.assign(scales.size(), zeros.empty() ? 0 : int64_t{zeros[0]});
-               if (zeros.size() != scales.size())
-                 invalid_model(zeros.size(), " zero points do not fit ", scales.size(), " scales");
-               const auto [lowest, highest] = is_int4(tensor) ? std::pair(-8.0, 7.0) : integer_range(type);
-               for (const int64_t zero : zeros) {
-                 const auto number = static_cast<double>(zero);
-                 if (number < lowest || number > highest)
-                   invalid_model("the zero point ", zero, " is not in ", lowest, "..", highest);
-               }
-               if (scales.size() == 1) return;
-               const Dims shape = tensor.dims(tensor_slot::shape);
-               const int axis = result.axis =
-                   normal_axis(table.scalar<int32_t>(quantization_slot::quantized_dimension), shape.rank());
-               if (shape[axis] != std::ssize(scales))
-                 invalid_model(scales.size(), " scales do not fit axis ", axis, " of ", shape);
-             });
+  if (result.scales.empty() || (!is_narrow(type) && result.scales == std::vector{0.0F})) return {};
+  with_place([&] { return text("tensor \"", tensor_name(tensor), '"'); }, [&] { complete(result, tensor); });
   return result;
 }
 
