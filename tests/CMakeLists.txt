@@ -15,6 +15,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(instruction_sets neon)
 else()
   set(instruction_sets sse2 avx2 avx512)
+  # These differ from the others only in their integer kernels.
+  set(integer_instruction_sets avxvnni avx512vnni)
 endif()
 
 # Instrumented, the unrolled kernels take minutes to compile. Guard pages and NaN watch over them instead.
@@ -22,6 +24,11 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   list(TRANSFORM instruction_sets PREPEND tercel_ OUTPUT_VARIABLE kernel_targets)
   set_property(TARGET ${kernel_targets} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all -g0)
 endif()
+
+function(add_suite suite isa)
+  add_test(NAME ${suite}.${isa} COMMAND ${suite}_tests --gtest_brief=1 ${ARGN})
+  set_tests_properties(${suite}.${isa} PROPERTIES ENVIRONMENT TERCEL_ISA=${isa} SKIP_RETURN_CODE 77)
+endfunction()
 
 # Each folder is one program, run once for each instruction set.
 foreach(suite differential unit)
@@ -31,7 +38,9 @@ foreach(suite differential unit)
   # The time goes into the library, so optimising the tests would only slow the build.
   target_compile_options(${suite}_tests PRIVATE -O0)
   foreach(isa ${instruction_sets})
-    add_test(NAME ${suite}.${isa} COMMAND ${suite}_tests --gtest_brief=1)
-    set_tests_properties(${suite}.${isa} PROPERTIES ENVIRONMENT TERCEL_ISA=${isa} SKIP_RETURN_CODE 77)
+    add_suite(${suite} ${isa})
   endforeach()
+endforeach()
+foreach(isa ${integer_instruction_sets})
+  add_suite(differential ${isa} --gtest_filter=*/quantized_*)
 endforeach()

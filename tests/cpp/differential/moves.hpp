@@ -2,6 +2,9 @@
 // such value. Moves keep magnitudes near 1 and do not amplify rounding errors, so that one tight tolerance fits all.
 #pragma once
 
+#include <cmath>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "base/error.hpp"
@@ -9,13 +12,24 @@
 
 namespace tercel::test {
 
+// What the integers of a quantized value stand for, and the real bounds to which an operation clamps them.
+struct Coding {
+  DType type = DType::uint8;
+  double scale = 1;
+  double zero = 0;
+  double low = -HUGE_VAL;
+  double high = HUGE_VAL;
+};
+
 struct Drawing {
   Sketch& sketch;
   Random& random;
   // Whether images are NCHW between operations, as in ONNX.
   bool channels_first = false;
+  bool starts_quantized = false;
   // The results of earlier moves, which later ones may read again.
   std::vector<Slot> earlier;
+  std::map<Slot, Coding> codings;
 
   Dims shape(Slot x) const { return sketch.shape(x); }
   int rank(Slot x) const { return shape(x).rank(); }
@@ -71,8 +85,10 @@ Slot data_dependent_pick(Drawing& d, Slot x);
 // Halves the longest axes until at most `count` elements are left.
 Slot cropped_to(Drawing& d, Slot x, int64_t count);
 
-// ---- window_moves.cpp: on float32 images with one or two spatial axes.
+// ---- window_moves.cpp: on float32 or quantized images with one or two spatial axes.
 
+// Adds an operation that sees its first input, and gives its result, with the channels last.
+Slot on_image(Drawing& d, const std::string& what, const std::vector<Slot>& inputs, const Sketch::Lowering& lower);
 Slot pointwise(Drawing& d, Slot x);
 Slot convolution(Drawing& d, Slot x);
 Slot convolution_3x3(Drawing& d, Slot x);

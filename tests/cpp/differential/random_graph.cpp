@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "differential/moves.hpp"
+#include "differential/quantized_moves.hpp"
 
 namespace tercel::test {
 namespace {
@@ -14,7 +14,12 @@ struct Family {
   int most_moves = 0;
   // Bounds the reference's time.
   int64_t most_elements = 0;
+  bool is_quantized = false;
 };
+
+Slot input(Drawing& d, const Dims& shape) {
+  return d.starts_quantized ? quantized_input(d, shape) : d.sketch.input(shape);
+}
 
 // `shape` has its channels last.
 Slot image(Drawing& d, const Dims& shape) {
@@ -23,7 +28,7 @@ Slot image(Drawing& d, const Dims& shape) {
     stored.erase(shape.rank() - 1);
     stored.insert(1, shape.back());
   }
-  return d.sketch.input(stored);
+  return input(d, stored);
 }
 
 Slot image(Drawing& d, int64_t least_side, int64_t most_side, int64_t channels) {
@@ -62,10 +67,11 @@ Slot matrices(Drawing& d) {
   Dims shape = d.random.dims(d.random.below(3), 1, 3);
   shape.push_back(d.random.pick({1, 1, 2, 7, 33, 100}));
   shape.push_back(d.random.pick({1, 3, 16, 50, 257, 1100}));
-  return d.sketch.input(shape);
+  return input(d, shape);
 }
 
 Slot split_activations(Drawing& d, Slot x) { return split_and_join(d, x, activation); }
+Slot split_tables(Drawing& d, Slot x) { return split_and_join(d, x, table); }
 Slot split_exactly(Drawing& d, Slot x) { return split_and_join(d, x, exact_unary); }
 
 const std::map<std::string, Family>& families() {
@@ -76,7 +82,54 @@ const std::map<std::string, Family>& families() {
       arithmetic,      arithmetic,    formula,     padding,       split_activations,      slicing,
       channel_shuffle, concatenation, reduction,   softmax_along, empty_detour,           data_dependent_pick,
       transposition,   normalisation};
+  static const std::vector<Move> quantized_layers = {pointwise,
+                                                     pointwise,
+                                                     convolution,
+                                                     convolution,
+                                                     convolution_3x3,
+                                                     depthwise,
+                                                     depthwise,
+                                                     pooling,
+                                                     pooling,
+                                                     resizing,
+                                                     transposed_convolution,
+                                                     inverted_residual,
+                                                     residual_block,
+                                                     branches,
+                                                     squeeze_and_excite,
+                                                     table,
+                                                     requantization,
+                                                     quantized_arithmetic,
+                                                     quantized_arithmetic,
+                                                     quantized_reduction,
+                                                     quantized_softmax,
+                                                     quantized_extreme_index,
+                                                     dequantization,
+                                                     padding,
+                                                     split_tables,
+                                                     slicing,
+                                                     channel_shuffle,
+                                                     transposition};
   static const std::map<std::string, Family> all = {
+      {"quantized_layer", {small_image, quantized_layers, 1, 30'000, true}},
+      {"quantized_images", {small_image, quantized_layers, 6, 20'000, true}},
+      {"quantized_signals", {signal, quantized_layers, 4, 20'000, true}},
+      {"quantized_large_images", {large_image, quantized_layers, 3, 100'000, true}},
+      {"quantized_chains",
+       {large_image,
+        {inverted_residual, inverted_residual, convolution, depthwise, pointwise, pooling},
+        3,
+        80'000,
+        true}},
+      {"quantized_deep_chains",
+       {tiny_deep_image, {inverted_residual, pointwise, convolution_3x3, squeeze_and_excite}, 2, 10'000, true}},
+      {"quantized_matrices",
+       {matrices,
+        {quantized_matrix_product, quantized_matrix_product, table, quantized_softmax, quantized_arithmetic,
+         transposition},
+        3,
+        50'000,
+        true}},
       {"layer", {small_image, layers, 1, 30'000}},
       {"images", {small_image, layers, 8, 20'000}},
       {"signals", {signal, layers, 6, 20'000}},
@@ -118,8 +171,8 @@ std::vector<std::string> graph_families() {
 }
 
 void draw_graph(const std::string& family, Sketch& sketch) {
-  const auto& [start, moves, most_moves, most_elements] = families().at(family);
-  Drawing d{sketch, sketch.random(), sketch.random().one_in(2)};
+  const auto& [start, moves, most_moves, most_elements, is_quantized] = families().at(family);
+  Drawing d{sketch, sketch.random(), sketch.random().one_in(2), is_quantized};
   Slot x = start(d);
   for (int64_t left = d.random.between(1, most_moves); left > 0; --left) {
     d.earlier.push_back(x);

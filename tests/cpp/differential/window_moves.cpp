@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "differential/moves.hpp"
+#include "differential/quantized_moves.hpp"
 
 namespace tercel::test {
 namespace {
@@ -24,14 +24,11 @@ std::string describe(const Axes& axes) {
   return words;
 }
 
-// Adds an operation that sees its first input, and gives its result, with the channels last.
-Slot on_image(Drawing& d, const std::string& what, const std::vector<Slot>& inputs, const Sketch::Lowering& lower) {
-  if (!d.channels_first) return d.sketch.add(what, inputs, lower);
-  return d.sketch.add("NCHW " + what, inputs, [lower](std::span<const Value> in) {
-    std::vector<Value> moved(in.begin(), in.end());
-    moved[0] = move_axis(in[0], 1, -1);
-    return move_axis(lower(moved), -1, 1);
-  });
+// `function` takes an image with its channels last: a Value, or a Quantized and its Target.
+template <class Function>
+Slot on_either_image(Drawing& d, const std::string& what, Slot x, const Function& function) {
+  if (is_quantized(d, x)) return on_quantized_image(d, what, x, function);
+  return on_image(d, what, {x}, [=](std::span<const Value> in) { return function(in[0]); });
 }
 
 // A square window, padded as "same" or at times as "valid".
@@ -65,15 +62,27 @@ Slot padded_first(Drawing& d, Slot x, Axes& axes) {
     before[spatial_axis(d, i)] = std::exchange(axes[i].before, 0);
     after[spatial_axis(d, i)] = std::exchange(axes[i].after, 0);
   }
-  const double fill = d.random.one_in(4) ? 0.5 : 0;
-  return d.sketch.call(
+  double fill = d.random.one_in(4) ? 0.5 : 0;
+  if (is_quantized(d, x)) fill = fill == 0 ? coding_of(d, x).zero : 1;
+  const Slot padded = d.sketch.call(
       text("pad ", before, after, " with ", fill), [=](Value v) { return pad(v, before, after, fill); }, x);
+  if (is_quantized(d, x)) d.codings[padded] = coding_of(d, x);
+  return padded;
 }
 
 Slot convolved(Drawing& d, Slot x, int64_t outputs, Axes axes, int64_t groups = 1, bool is_transposed = false) {
   if (!is_transposed && d.random.one_in(6)) x = padded_first(d, x, axes);
   Dims shape{outputs};
   for (const WindowAxis& axis : axes) shape.push_back(axis.size);
+  const std::string what = text(is_transposed ? "transposed " : "", "convolve in ", groups, " groups", describe(axes));
+  if (is_quantized(d, x)) {
+    shape.push_back(channels_of(d, x) / groups);
+    return quantized_product(d, what, x, shape, true,
+                             [=](const Quantized& image, const Quantized& filters, Value bias, const Target& to) {
+                               return is_transposed ? convolve_transposed(image, filters, bias, axes, groups, to)
+                                                    : convolve(image, filters, bias, axes, groups, to);
+                             });
+  }
   shape.insert(d.channels_first ? 1 : shape.rank(), channels_of(d, x) / groups);
   const int64_t terms = shape.count() / outputs;
   const double bound = std::sqrt(3 / static_cast<double>(terms));
@@ -84,16 +93,17 @@ Slot convolved(Drawing& d, Slot x, int64_t outputs, Axes axes, int64_t groups = 
   const Slot bias = d.random.one_in(4) ? no_slot : parameter(random_tensor(d.random, {outputs}, -0.5, 0.5));
   const auto lower = [=, channels_first = d.channels_first](std::span<const Value> in) {
     const Value filters = channels_first ? move_axis(in[1], 1, -1) : in[1];
-    return (is_transposed ? convolve_transposed : convolve)(in[0], filters, in[2], axes, groups);
+    return is_transposed ? convolve_transposed(in[0], filters, in[2], axes, groups)
+                         : convolve(in[0], filters, in[2], axes, groups);
   };
-  const std::string what = text(is_transposed ? "transposed " : "", "convolve in ", groups, " groups", describe(axes));
   return on_image(d, what, {x, weights, bias}, lower);
 }
 
 // What usually follows a convolution, or nothing.
 Slot finished(Drawing& d, Slot x) {
-  if (d.random.one_in(4)) x = batch_norm(d, x);
+  if (!is_quantized(d, x) && d.random.one_in(4)) x = batch_norm(d, x);
   if (d.random.one_in(12)) d.sketch.output(x);
+  if (is_quantized(d, x)) return d.random.one_in(4) ? table(d, x) : x;
   return d.random.one_in(3) ? x : activation(d, x);
 }
 
@@ -122,6 +132,7 @@ Slot depthwise_layer(Drawing& d, Slot x, const Axes& axes, int64_t multiplier = 
 Slot with_residual(Drawing& d, Slot x, Slot y) {
   if (d.shape(x) != d.shape(y)) return y;
   if (d.random.one_in(2)) std::swap(x, y);
+  if (is_quantized(d, x)) return quantized_sum(d, x, y);
   const Slot sum = d.sketch.sum(x, y);
   return d.random.one_in(2) ? sum : activation(d, sum);
 }
@@ -139,6 +150,15 @@ Resampling resampling(Random& random, int64_t size, int64_t taps, double scale) 
 }
 
 }  // namespace
+
+Slot on_image(Drawing& d, const std::string& what, const std::vector<Slot>& inputs, const Sketch::Lowering& lower) {
+  if (!d.channels_first) return d.sketch.add(what, inputs, lower);
+  return d.sketch.add("NCHW " + what, inputs, [lower](std::span<const Value> in) {
+    std::vector<Value> moved(in.begin(), in.end());
+    moved[0] = move_axis(in[0], 1, -1);
+    return move_axis(lower(moved), -1, 1);
+  });
+}
 
 Slot pointwise(Drawing& d, Slot x) {
   const Axes axes = usual_window(d, x, 1, d.random.one_in(6) ? 2 : 1);
@@ -185,8 +205,9 @@ Slot pooling(Drawing& d, Slot x) {
   if (d.random.one_in(6)) x = padded_first(d, x, axes);
   const int kind = d.random.below(3);
   const bool round_up = d.random.one_in(4);
-  return on_image(d, text("Pooling ", kind, round_up ? " rounded up" : "", describe(axes)), {x},
-                  [=](std::span<const Value> in) { return pool(in[0], static_cast<Pooling>(kind), axes, round_up); });
+  return on_either_image(
+      d, text("Pooling ", kind, round_up ? " rounded up" : "", describe(axes)), x,
+      [=](auto image, auto... to) { return pool(image, static_cast<Pooling>(kind), axes, round_up, to...); });
 }
 
 Slot resizing(Drawing& d, Slot x) {
@@ -195,8 +216,8 @@ Slot resizing(Drawing& d, Slot x) {
   const bool doubles = d.random.one_in(2);
   const Resampling rows = resampling(d.random, side_of(d, x, 0), taps, doubles ? 2 : d.random.real(0.3, 2.5));
   const Resampling columns = resampling(d.random, side_of(d, x, 1), taps, doubles ? 2 : d.random.real(0.3, 2.5));
-  x = on_image(d, text("resize with ", taps, " taps"), {x},
-               [=](std::span<const Value> in) { return resize(in[0], rows, columns); });
+  x = on_either_image(d, text("resize with ", taps, " taps"), x,
+                      [=](auto image, auto... to) { return resize(image, rows, columns, to...); });
   return d.random.one_in(2) ? x : d.random.pick({pointwise, convolution_3x3})(d, x);
 }
 
@@ -219,10 +240,12 @@ Slot residual_block(Drawing& d, Slot x) {
 }
 
 Slot squeeze_and_excite(Drawing& d, Slot x) {
-  const Dims axes{spatial_axis(d, 0), spatial_axis(d, d.rank(x) - 3)};
-  Slot gate = d.sketch.call("mean", [axes](Value v) { return reduce(v, Reduction::mean, axes); }, x);
+  const Dims axes{1, d.rank(x) - 2};
+  Slot gate = on_either_image(d, "mean", x,
+                              [=](auto image, auto... to) { return reduce(image, Reduction::mean, axes, to...); });
   gate = dense_layer(d, gate, d.any_channels(), one_pixel(d, x));
   gate = convolved(d, gate, channels_of(d, x), one_pixel(d, x));
+  if (is_quantized(d, x)) return quantized_gate(d, x, table(d, gate));
   return d.sketch.call("a * sigmoid(b)", [](Value a, Value b) { return a * apply(Op::sigmoid, b); }, x, gate);
 }
 
@@ -234,6 +257,7 @@ Slot branches(Drawing& d, Slot x) {
     piece = kind == 0 ? x : kind == 1 ? depthwise_layer(d, x, axes) : dense_layer(d, x, d.any_channels(), axes);
     d.earlier.push_back(piece);
   }
+  if (is_quantized(d, x)) return quantized_join(d, pieces, d.channel_axis(x));
   return d.sketch.joined(pieces, d.channel_axis(x));
 }
 

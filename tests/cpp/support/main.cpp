@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "base/error.hpp"
 #include "support/sketch.hpp"
 
 namespace {
@@ -23,7 +24,7 @@ int main(int argc, char** argv) {
   // TERCEL_ISA is only a cap, so without this check a lesser instruction set would pass in the name of the one asked
   // for.
   const char* isa = std::getenv("TERCEL_ISA");
-  if (isa != nullptr && cpu_description().find(isa) == std::string::npos) {
+  if (isa != nullptr && cpu_description().find(tercel::text("(", isa, ")")) == std::string::npos) {
     std::cout << "This machine lacks " << isa << ": its best is " << cpu_description() << ".\n";
     return skipped;
   }
