@@ -77,7 +77,7 @@ Constant::Elements Constant::elements() const {
   return result;
 }
 
-Constant::Elements Constant::packed(const Dims& packing, const std::function<Elements()>& pack) const {
+Constant::Elements Constant::packed(const std::vector<int64_t>& packing, const std::function<Elements()>& pack) const {
   const std::scoped_lock lock(mutex_);
   for (const auto& [key, form] : packed_) {
     if (key == packing) return form;

@@ -36,7 +36,7 @@ class Constant {
   // Dense, and aligned for the type. A large result is kept only as long as a caller holds it.
   Elements elements() const;
   // A backend's own form of this constant: made by `pack` once for each `packing`, and kept as long as the constant.
-  Elements packed(const Dims& packing, const std::function<Elements()>& pack) const;
+  Elements packed(const std::vector<int64_t>& packing, const std::function<Elements()>& pack) const;
 
  private:
   friend class ConstantPool;
@@ -53,7 +53,7 @@ class Constant {
   mutable std::recursive_mutex mutex_;
   mutable std::weak_ptr<const std::byte> shared_;
   mutable Elements kept_;
-  mutable std::vector<std::pair<Dims, Elements>> packed_;
+  mutable std::vector<std::pair<std::vector<int64_t>, Elements>> packed_;
 };
 
 // Interns a model's constants. It keeps none alive: they go with the last plan that needs them. Not synchronised.

@@ -13,6 +13,8 @@ bool fits_float32(const Expression& expression) {
         return op <= Op::cast || is_comparison(op) || op == Op::select || op == Op::min || op == Op::max;
       case DType::int8:
       case DType::uint8:
+      case DType::int16:
+      case DType::uint16: return op <= Op::literal || op == Op::quantize;
       case DType::float16: return op <= Op::literal;
       default: return false;
     }

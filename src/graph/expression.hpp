@@ -60,6 +60,9 @@ constexpr int operand_count(Op op) {
   return op == Op::select ? 3 : 2;
 }
 
+// Whether backends may round it differently.
+constexpr bool is_transcendental(Op op) { return (op >= Op::exp && op <= Op::sigmoid) || op == Op::power; }
+
 constexpr bool is_comparison(Op op) { return op == Op::equal || op == Op::less || op == Op::less_equal; }
 
 struct Instruction {

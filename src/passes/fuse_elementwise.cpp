@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -15,10 +16,20 @@ struct Group {
   NodeId window = none;
   size_t length = 0;
   bool is_all_float32 = true;
+  // Whether it only clamps and quantizes one value, with numbers.
+  bool only_quantizes = true;
 };
 
 bool is_all_float32(const Node& node) {
   return std::ranges::all_of(node.expression, [](const Instruction& step) { return step.type == DType::float32; });
+}
+
+bool has_number_on_right(const Node& map) { return map.expression.size() == 3 && map.expression[1].op == Op::literal; }
+bool quantizes(const Node& map) { return map.expression.back().op == Op::quantize && has_number_on_right(map); }
+
+bool clamps(const Node& map) {
+  const Op op = map.expression.back().op;
+  return (op == Op::min || op == Op::max) && has_number_on_right(map) && std::isfinite(map.expression[1].value);
 }
 
 // A node joins a group if all its readers are in that group, so nothing is computed twice.
@@ -33,6 +44,7 @@ class Grouping {
       if (last != id && !may_join(node, graph[last], groups_[last])) last = id;
       groups_[last].length += node.expression.size();
       groups_[last].is_all_float32 &= is_all_float32(node);
+      groups_[last].only_quantizes &= !node.as<Map>() || (last == id ? quantizes(node) : clamps(node));
       if (last != id && !node.as<Map>()) groups_[last].window = id;
       for (const NodeId input : node.inputs) {
         NodeId& wish = last_member_[input];
@@ -46,7 +58,8 @@ class Grouping {
 
  private:
   static bool may_join(const Node& node, const Node& last, const Group& group) {
-    if (node.shape != last.shape) return false;
+    // Quantized values are small, so little is gained by fusing past one.
+    if (node.shape != last.shape || (node.as<Map>() && node.expression.back().op == Op::quantize)) return false;
     if (node.as<Map>()) {
       // Integer work stays apart from work that can run in vectors.
       return group.length + node.expression.size() <= longest_expression &&
@@ -54,7 +67,9 @@ class Grouping {
              (group.window == none || is_all_float32(node));
     }
     const bool is_window = node.as<Dot>() || node.as<Depthwise>() || node.as<Pool>() || node.as<Resize>();
-    return is_window && node.type == DType::float32 && group.window == none && group.is_all_float32;
+    const bool is_scaled = node.integer_sum() && node.integer_sum()->is_scaled;
+    return is_window && node.type == DType::float32 && group.window == none &&
+           (group.is_all_float32 || (is_scaled && group.only_quantizes));
   }
 
   std::vector<NodeId> last_member_;
@@ -70,6 +85,7 @@ class Fuser {
         last_(last),
         node_(rewriter.translated(grouping.window(last) == none ? last : grouping.window(last))) {
     node_.expression.clear();
+    node_.type = rewriter.source()[last].type;
     if (node_.as<Map>()) node_.inputs.clear();
     value_of(last);
   }
@@ -103,7 +119,7 @@ class Fuser {
       index = append({Op::input, node.type, {static_cast<int>(node_.inputs.size())}});
       node_.inputs.push_back(rewriter_[id].id());
     } else {
-      index = node.as<Map>() ? inline_map(node) : append({Op::result, node.type});
+      index = node.as<Map>() ? inline_map(node) : append({Op::result, DType::float32});
     }
     return done_.emplace_back(id, index).second;
   }

@@ -23,6 +23,13 @@ Graph split_broadcast_dots(const Graph& graph, ConstantPool& constants);
 // Writes each Pad as concatenations, for which the planner can find a way without a copy.
 Graph lower_pads(const Graph& graph, ConstantPool& constants);
 
+// Turns whatever is a function of one 8-bit value into a Lookup. The reference fills the table, so every backend gets
+// the same bits, even from exp.
+Graph make_tables(const Graph& graph, ConstantPool& constants);
+
+// Runs pools, resizes and reductions of small integers on their exact float32 copies, for which backends have kernels.
+Graph widen_integers(const Graph& graph, ConstantPool& constants);
+
 // Joins connected Maps into one expression, and hands that to the window that feeds it. It comes last, since the other
 // passes expect a single operation in each Map and none elsewhere.
 Graph fuse_elementwise(const Graph& graph, ConstantPool& constants);

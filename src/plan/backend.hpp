@@ -33,7 +33,7 @@ struct Frame {
   std::byte* scratch = nullptr;
   int64_t thread_scratch_bytes = 0;
 
-  float* scratch_of(int thread) const { return reinterpret_cast<float*>(scratch + thread * thread_scratch_bytes); }
+  std::byte* scratch_of(int thread) const { return scratch + thread * thread_scratch_bytes; }
   Array array(DType type, const Place& place) const { return {type, place.layout, blocks[place.block]}; }
 };
 
@@ -47,6 +47,8 @@ class Kernel {
 // What a step cannot avoid doing.
 struct Work {
   int64_t multiplies = 0;
+  // How many of those are of integers.
+  int64_t integer_multiplies = 0;
   int64_t bytes = 0;
 };
 

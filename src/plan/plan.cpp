@@ -22,7 +22,9 @@ bool may_overwrite(const PlacedGraph& placed, const Step& step, NodeId value) {
   return std::all_of(step.reads.begin(), step.reads.end(), [&](NodeId read) {
     const Place& place = placed.places[read];
     return place.block != from.block ||
-           (place.layout.shape == to.layout.shape && place.layout.is_dense() && to.layout.is_dense() &&
+           (place.layout.shape == to.layout.shape &&
+            size_of(placed.graph[read].type) == size_of(placed.graph[step.output].type) && place.layout.is_dense() &&
+            to.layout.is_dense() &&
             std::ranges::count(step.reads, read) == std::ranges::count(step.overwritable, read));
   });
 }

@@ -52,6 +52,7 @@ std::vector<StepProfile> Session::profile(int runs) {
   if (runs < 1) invalid_argument("a profile needs at least 1 run, not ", runs);
   std::vector<StepProfile> profiles;
   std::vector<std::vector<double>> times;
+  std::vector<Work> work;
   for (int run = 0; run < runs; ++run) {
     size_t index = 0;
     state_->executor.run(state_->bindings, [&](const Plan& plan, const Step& step, const Frame& frame) {
@@ -60,6 +61,7 @@ std::vector<StepProfile> Session::profile(int runs) {
         profiles.push_back(
             {std::string(node.name), step.description, node.shape, step.work.multiplies, step.work.bytes});
         times.emplace_back().reserve(runs);
+        work.push_back(step.work);
       }
       const auto start = std::chrono::steady_clock::now();
       step.kernel->run(frame);
@@ -70,7 +72,7 @@ std::vector<StepProfile> Session::profile(int runs) {
     StepProfile& step = profiles[index];
     std::ranges::sort(times[index]);
     step.seconds = times[index][times[index].size() / 2];
-    step.floor_seconds = state_->executor.backend().floor_seconds({step.multiplies, step.bytes});
+    step.floor_seconds = state_->executor.backend().floor_seconds(work[index]);
   }
   return profiles;
 }

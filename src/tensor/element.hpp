@@ -26,7 +26,7 @@ constexpr bool is_narrow(DType type) {
 
 // The lowest and the highest value of an integer type.
 inline std::pair<double, double> integer_range(DType type) {
-  const double half = static_cast<double>(uint64_t{1} << (8 * size_of(type) - 1));
+  const auto half = static_cast<double>(uint64_t{1} << (8 * size_of(type) - 1));
   const bool is_unsigned = type == DType::uint8 || type == DType::uint16 || type == DType::uint32;
   return is_unsigned ? std::pair(0.0, 2 * half - 1) : std::pair(-half, half - 1);
 }

@@ -1,5 +1,6 @@
 #include "tensor/strided.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -131,7 +132,11 @@ void copy_elements(const Array& from, const Array& to) {
     do {
       const T* source = reinterpret_cast<const T*>(from.data) + from.layout.position(at);
       T* target = reinterpret_cast<T*>(to.data) + to.layout.position(at);
-      for (int64_t i = 0; i < length; ++i) target[i * target_step] = source[i * source_step];
+      if (source_step == 1 && target_step == 1 && length > 8) {
+        std::copy_n(source, length, target);
+      } else {
+        for (int64_t i = 0; i < length; ++i) target[i * target_step] = source[i * source_step];
+      }
     } while (advance(at, outer));
   });
 }

@@ -1,6 +1,7 @@
-// Reductions and softmax, on a dense input seen as [outer, length, inner].
+// Reductions, arg max and softmax, on a dense input seen as [outer, length, inner].
 #include <algorithm>
 
+#include "backends/cpu/map_program.hpp"
 #include "backends/cpu/steps.hpp"
 #include "backends/cpu/thread_pool.hpp"
 
@@ -104,6 +105,22 @@ Step make_reduce_step(const Context& context, NodeId id) {
   return step;
 }
 
+Step make_arg_extreme_step(const Context& context, NodeId id) {
+  const ArgExtreme& extreme = *context.node(id).as<ArgExtreme>();
+  const Lines lines(context, id, extreme.axis, extreme.axis + 1, 3);
+  const DType type = context.node(context.node(id).inputs[0]).type;
+  Step step = step_for(context, id);
+  step.kernel = make_kernel([=, &kernels = context.kernels](const Frame& frame) {
+    lines.share_out([&](const Slab& slab, int /*thread*/) {
+      const std::byte* input =
+          frame.blocks[lines.input.block] + (lines.input.layout.offset + slab.position) * size_of(type);
+      kernels.arg_max(element_of(type), extreme.largest ? 1 : -1, input, lines.length, slab.inner, slab.stride,
+                      frame.array(DType::int64, lines.output).origin<int64_t>() + slab.reduced_position);
+    });
+  });
+  return step;
+}
+
 Step make_softmax_step(const Context& context, NodeId id) {
   const int axis = context.node(id).as<Softmax>()->axis;
   const Lines lines(context, id, axis, axis + 1, 12);
@@ -120,7 +137,7 @@ Step make_softmax_step(const Context& context, NodeId id) {
       float* output = floats_at(frame, lines.output) + slab.position;
       const int64_t length = lines.length;
       if (!turns) return kernels.softmax(input, length, slab.inner, slab.stride, output);
-      float* turned = frame.scratch_of(thread);
+      auto* turned = reinterpret_cast<float*>(frame.scratch_of(thread));
       for (int64_t line = 0; line < slab.inner; line += batch) {
         const int64_t count = std::min(batch, slab.inner - line);
         kernels.copy({input + line * length, 1, length}, {turned, batch, 1}, length, count);

@@ -1,36 +1,79 @@
 #include <algorithm>
+#include <limits>
+#include <utility>
 
 #include "backends/cpu/chain.hpp"
 #include "backends/cpu/cpu.hpp"
 #include "backends/cpu/floor.hpp"
+#include "backends/cpu/integer_form.hpp"
 #include "backends/cpu/isa.hpp"
 #include "backends/cpu/machine.hpp"
 #include "backends/cpu/steps.hpp"
 #include "backends/cpu/thread_pool.hpp"
 #include "backends/reference/reference.hpp"
 #include "base/error.hpp"
+#include "tensor/element.hpp"
 
 namespace tercel::cpu {
 namespace {
 
-// The reference takes what is rare and small in float models, such as arithmetic on indices. A profile names those
-// steps.
-enum class Handler : uint8_t { layer, elementwise, reduce, softmax, reference };
+// The reference takes what is rare and small, such as arithmetic on indices. A profile names those steps.
+enum class Handler : uint8_t { window, elementwise, reduce, softmax, arg_extreme, reference };
 
-Handler handler_of(const Graph& graph, const Node& node) {
-  if (node.as<Copy>()) return size_of(node.type) == sizeof(float) ? Handler::elementwise : Handler::reference;
-  if (node.as<Map>()) return fits_float32(node.expression) ? Handler::elementwise : Handler::reference;
-  const auto is_usable = [&](NodeId input) {
-    return graph[input].type == DType::float32 && graph[input].shape.count() > 0;
-  };
-  if (node.type != DType::float32 || !std::ranges::all_of(node.inputs, is_usable)) return Handler::reference;
-  if (node.as<Dot>() || node.as<Depthwise>() || node.as<Pool>() || node.as<Resize>()) return Handler::layer;
-  return node.as<Reduce>() ? Handler::reduce : node.as<Softmax>() ? Handler::softmax : Handler::reference;
+// Between integers, a transcendental function must round as the reference's does. Of 8 bits, it is a table by now.
+bool suits_vectors(const Graph& graph, const Node& map) {
+  const auto is_integer = [&](NodeId input) { return !is_float(graph[input].type); };
+  const auto is_inexact = [](const Instruction& step) { return is_transcendental(step.op); };
+  return fits_float32(map.expression) && (is_float(map.type) || !std::ranges::all_of(map.inputs, is_integer) ||
+                                          std::ranges::none_of(map.expression, is_inexact));
 }
 
-std::unique_ptr<Layer> make_layer(Context& context, NodeId id) {
-  if (context.node(id).as<Dot>()) return make_dot_layer(context, id);
-  return context.node(id).as<Resize>() ? make_resize_layer(context, id) : make_window_layer(context, id);
+Handler handler_of(const Graph& graph, const Node& node) {
+  const auto unless_reference = [](bool suits, Handler handler) { return suits ? handler : Handler::reference; };
+  if (node.as<Copy>()) return Handler::elementwise;
+  if (node.as<Map>()) return unless_reference(suits_vectors(graph, node), Handler::elementwise);
+  if (node.as<Lookup>()) return unless_reference(graph[node.inputs[1]].as<Known>() != nullptr, Handler::elementwise);
+  if (std::ranges::any_of(node.inputs, [&](NodeId input) { return graph[input].shape.count() == 0; }))
+    return Handler::reference;
+  const Node& first = graph[node.inputs[0]];
+  const bool is_float32 = first.type == DType::float32;
+  if (node.integer_sum()) return unless_reference(is_float32 || has_integer_kernel(graph, node), Handler::window);
+  if (const ArgExtreme* extreme = node.as<ArgExtreme>()) {
+    return unless_reference((is_float32 || element_of(first.type) != Element::float32) && !extreme->last_of_equals &&
+                                first.shape[extreme->axis] <= std::numeric_limits<int32_t>::max(),
+                            Handler::arg_extreme);
+  }
+  if (node.as<Pool>() || node.as<Resize>()) return unless_reference(is_float32, Handler::window);
+  if (node.as<Reduce>()) return unless_reference(is_float32, Handler::reduce);
+  return unless_reference(node.as<Softmax>() != nullptr, Handler::softmax);
+}
+
+bool is_image(const Strided& layout) { return layout.rank() == 4 && (layout.shape[3] == 1 || layout.strides[3] == 1); }
+
+// Null if the node is no layer.
+std::unique_ptr<Layer> make_layer(Context& context, NodeId id, Handler handler) {
+  const Node& node = context.node(id);
+  if (handler == Handler::elementwise && !node.as<Copy>()) {
+    const auto lies_as_image = [&](NodeId value) { return is_image(context.layout(value)); };
+    const bool suits = lies_as_image(id) && node.shape[1] >= 2 * int64_t{context.threads} && node.shape[2] > 1 &&
+                       std::all_of(node.inputs.begin(), node.inputs.end() - (node.as<Lookup>() ? 1 : 0), lies_as_image);
+    return suits ? make_map_layer(context, id) : nullptr;
+  }
+  if (handler != Handler::window) return nullptr;
+  const bool is_float32 = context.node(node.inputs[0]).type == DType::float32;
+  if (node.as<Dot>()) return is_float32 ? make_float_dot_layer(context, id) : make_integer_dot_layer(context, id);
+  if (!is_float32) return make_integer_depthwise_layer(context, id);
+  return node.as<Resize>() ? make_resize_layer(context, id) : make_window_layer(context, id);
+}
+
+Step make_step(const Context& context, NodeId id, Handler handler) {
+  switch (handler) {
+    case Handler::elementwise: return make_elementwise_step(context, id);
+    case Handler::reduce: return make_reduce_step(context, id);
+    case Handler::softmax: return make_softmax_step(context, id);
+    case Handler::arg_extreme: return make_arg_extreme_step(context, id);
+    default: return reference::step(context.placed, id);
+  }
 }
 
 int64_t weight_bytes(const PlacedGraph& placed) {
@@ -54,10 +97,10 @@ class CpuBackend final : public Backend {
   bool accepts(const Graph& graph, const Node& node, int operand, const Strided& layout) const override {
     const Handler handler = handler_of(graph, node);
     if (handler == Handler::elementwise || layout.is_dense()) return true;
-    if (handler != Handler::layer) return false;
+    if (handler != Handler::window) return false;
     // Weights are packed from any layout, and a few planes of colour are read as they lie.
     if (node.as<Dot>() && (operand == 1 || (operand == 0 && layout.shape[3] <= 4))) return true;
-    return layout.rank() == 4 && (layout.shape[3] == 1 || layout.strides[3] == 1);
+    return is_image(layout);
   }
 
   std::vector<Step> compile(const PlacedGraph& placed) const override {
@@ -68,17 +111,13 @@ class CpuBackend final : public Backend {
     std::vector<std::unique_ptr<Layer>> layers;
     for (const NodeId id : placed.work) {
       const Handler handler = handler_of(placed.graph, placed.graph[id]);
-      if (handler != Handler::layer) {
-        append_chain_steps(context, layers, steps);
-        layers.clear();
+      if (auto layer = make_layer(context, id, handler)) {
+        layers.push_back(std::move(layer));
+        continue;
       }
-      switch (handler) {
-        case Handler::layer: layers.push_back(make_layer(context, id)); break;
-        case Handler::elementwise: steps.push_back(make_elementwise_step(context, id)); break;
-        case Handler::reduce: steps.push_back(make_reduce_step(context, id)); break;
-        case Handler::softmax: steps.push_back(make_softmax_step(context, id)); break;
-        case Handler::reference: steps.push_back(reference::step(placed, id)); break;
-      }
+      append_chain_steps(context, layers, steps);
+      layers.clear();
+      steps.push_back(make_step(context, id, handler));
     }
     append_chain_steps(context, layers, steps);
     return steps;

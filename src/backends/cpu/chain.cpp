@@ -25,15 +25,17 @@ using Task = std::vector<Action>;
 struct Operand {
   int band = -1;
   NodeId block = 0;
+  // In bytes.
   int64_t offset = 0;
   int64_t image_stride = 0;
   Image strides{};
 };
 
-Operand operand_in_frame(const Place& place) {
+Operand operand_at(const Place& place, DType type) {
   const Strided& layout = place.layout;
+  const int64_t bytes = size_of(type);
   const auto stride = [&](int axis) { return layout.rank() >= 4 && layout.shape[axis] > 1 ? layout.strides[axis] : 0; };
-  return {-1, place.block, layout.offset, stride(0), {nullptr, stride(1), stride(2), stride(3)}};
+  return {-1, place.block, layout.offset * bytes, stride(0) * bytes, {nullptr, stride(1), stride(2), stride(3), bytes}};
 }
 
 struct Link {
@@ -42,7 +44,7 @@ struct Link {
   Operand output;
   // Of its band buffer, in a thread's scratch memory.
   int64_t band_offset = 0;
-  int64_t band_row_floats = 0;
+  int64_t band_row_bytes = 0;
 };
 
 class ChainKernel final : public Kernel {
@@ -50,21 +52,22 @@ class ChainKernel final : public Kernel {
   ChainKernel(const Context& context, Layers layers, std::vector<Task> tasks, int threads)
       : tasks_(std::move(tasks)), threads_(threads), images_(context.node(layers.back()->id()).shape[0]) {
     for (const auto& layer : layers)
-      thread_floats_ = std::max(thread_floats_, round_up(layer->traits().scratch_floats, 16));
+      scratch_bytes_ = std::max(scratch_bytes_, round_up(layer->traits().scratch_bytes, cache_line));
     for (size_t index = 0; index < layers.size(); ++index) {
       const Node& node = context.node(layers[index]->id());
       Link& link = links_.emplace_back();
       for (const NodeId input : node.inputs) {
         const int band = producer_in(layers, input);
-        link.inputs.push_back(band >= 0 ? links_[band].output : operand_in_frame(context.placed.places[input]));
+        link.inputs.push_back(band >= 0 ? links_[band].output
+                                        : operand_at(context.placed.places[input], context.node(input).type));
       }
-      link.output = operand_in_frame(context.placed.places[layers[index]->id()]);
+      link.output = operand_at(context.placed.places[layers[index]->id()], node.type);
       if (index + 1 < layers.size()) give_band(context, node, index);
     }
     for (size_t index = 0; index < layers.size(); ++index) links_[index].layer = std::move(layers[index]);
   }
 
-  int64_t scratch_bytes() const { return thread_floats_ * int64_t{sizeof(float)}; }
+  int64_t scratch_bytes() const { return scratch_bytes_; }
 
   void run(const Frame& frame) const override {
     const int64_t count = std::ssize(tasks_);
@@ -77,9 +80,9 @@ class ChainKernel final : public Kernel {
   void give_band(const Context& context, const Node& node, size_t index) {
     Link& link = links_[index];
     const int64_t pixel = band_pixel_stride(context, node);
-    link.band_row_floats = node.shape[2] * pixel;
-    link.band_offset = thread_floats_;
-    link.output = operand_in_frame({0, {node.shape, {0, link.band_row_floats, pixel, 1}}});
+    link.band_row_bytes = node.shape[2] * pixel * size_of(node.type);
+    link.band_offset = scratch_bytes_;
+    link.output = operand_at({0, {node.shape, {0, node.shape[2] * pixel, pixel, 1}}}, node.type);
     link.output.band = static_cast<int>(index);
     int64_t height = 0;
     for (const Task& task : tasks_) {
@@ -87,19 +90,18 @@ class ChainKernel final : public Kernel {
         if (action.layer == index) height = std::max(height, action.rows.end - action.first_kept);
       }
     }
-    thread_floats_ += round_up(height * link.band_row_floats, 16);
+    scratch_bytes_ += round_up(height * link.band_row_bytes, cache_line);
   }
 
-  void run_task(const Frame& frame, const Task& task, int64_t image, float* scratch) const {
+  void run_task(const Frame& frame, const Task& task, int64_t image, std::byte* scratch) const {
     std::array<int64_t, longest_chain> first_row{};
     const auto locate = [&](const Operand& operand) {
       Image found = operand.strides;
       if (operand.band >= 0) {
         const Link& owner = links_[operand.band];
-        found.data = scratch + owner.band_offset - first_row[operand.band] * owner.band_row_floats;
+        found.data = scratch + owner.band_offset - first_row[operand.band] * owner.band_row_bytes;
       } else {
-        found.data =
-            reinterpret_cast<float*>(frame.blocks[operand.block]) + operand.offset + image * operand.image_stride;
+        found.data = frame.blocks[operand.block] + operand.offset + image * operand.image_stride;
       }
       return found;
     };
@@ -108,9 +110,9 @@ class ChainKernel final : public Kernel {
       const Link& link = links_[action.layer];
       const int64_t dropped = action.first_kept - std::exchange(first_row[action.layer], action.first_kept);
       if (dropped > 0 && action.rows.begin > action.first_kept) {
-        float* band = scratch + link.band_offset;
-        std::memmove(band, band + dropped * link.band_row_floats,
-                     (action.rows.begin - action.first_kept) * link.band_row_floats * sizeof(float));
+        std::byte* band = scratch + link.band_offset;
+        std::memmove(band, band + dropped * link.band_row_bytes,
+                     (action.rows.begin - action.first_kept) * link.band_row_bytes);
       }
       std::transform(link.inputs.begin(), link.inputs.end(), operands.inputs.begin(), locate);
       operands.output = locate(link.output);
@@ -122,7 +124,7 @@ class ChainKernel final : public Kernel {
   std::vector<Task> tasks_;
   int threads_;
   int64_t images_;
-  int64_t thread_floats_ = 0;
+  int64_t scratch_bytes_ = 0;
 };
 
 Task banded_task(const Context& context, Layers layers, Range rows, int64_t band_rows) {
@@ -155,8 +157,10 @@ std::vector<Task> lone_tasks(const Context& context, const Layer& layer, int64_t
     return static_cast<double>(parts) / static_cast<double>(round_up(parts, threads));
   };
   const bool by_channels = balance(channel_parts) * (is_heavy ? 1.25 : 0.8) > balance(row_parts);
+  constexpr int64_t near_scratch_bytes = 8 << 10;
   // More tasks than threads would repeat the work on the input, or the streaming of large weights.
-  const bool repeats = by_channels ? traits.scratch_floats > 0 : traits.weight_bytes > context.cache_bytes / 4;
+  const bool repeats =
+      by_channels ? traits.scratch_bytes > near_scratch_bytes : traits.weight_bytes > context.cache_bytes / 4;
   const int64_t count = std::min(repeats ? threads : wanted, by_channels ? channel_parts : row_parts);
   std::vector<Task> tasks;
   for (int64_t index = 0; index < count; ++index) {
@@ -177,13 +181,15 @@ Step describe(const Context& context, Layers layers) {
     const Node& node = context.node(layer->id());
     step.description += (step.description.empty() ? "" : " > ") + layer->traits().description;
     step.work.multiplies += node.shape[0] * layer->traits().multiplies;
+    if (layer->traits().is_integer) step.work.integer_multiplies += node.shape[0] * layer->traits().multiplies;
     for (int operand = 0; operand < std::ssize(node.inputs); ++operand) {
       const NodeId input = node.inputs[operand];
       if (producer_in(layers, input) >= 0) continue;
       if (std::ranges::count(step.reads, input) == 0) step.work.bytes += context.node(input).bytes();
       if (operand == 1 && layer->traits().holds_weights) continue;
       step.reads.push_back(input);
-      if (&node == &last && layer->epilogue().only_adds(operand)) step.overwritable.push_back(input);
+      if (&node == &last && (layer->traits().is_pointwise || layer->epilogue().only_adds(operand)))
+        step.overwritable.push_back(input);
     }
   }
   return step;
@@ -223,7 +229,8 @@ RowRanges rows_needed(const Context& context, Layers layers, Range rows,
 
 int64_t band_pixel_stride(const Context& context, const Node& node) {
   const int64_t channels = node.shape[3];
-  return channels > context.kernels.lanes ? round_up(channels, context.kernels.lanes) : channels;
+  return node.type == DType::float32 && channels > context.kernels.lanes ? round_up(channels, context.kernels.lanes)
+                                                                         : channels;
 }
 
 Step make_chain_step(const Context& context, Layers layers, int64_t band_rows) {

@@ -23,7 +23,7 @@ using RowRanges = std::array<Range, longest_chain>;
 RowRanges rows_needed(const Context& context, Layers layers, Range rows,
                       const std::array<int64_t, longest_chain>& done = {});
 
-// Floats from one pixel of a band buffer to the next.
+// Elements from one pixel of a band buffer to the next.
 int64_t band_pixel_stride(const Context& context, const Node& node);
 
 // Takes the layers. Only they may read any of their values but the last, which is computed `band_rows` at a time.

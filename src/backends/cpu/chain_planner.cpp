@@ -69,7 +69,7 @@ Estimate estimate(const Context& context, Layers layers) {
     work += traits.cycles * static_cast<double>(std::max<int64_t>(share[index].size(), 0) * parts) /
             static_cast<double>(context.node(layers[index]->id()).shape[1] * context.threads);
     resident += traits.weight_bytes;
-    scratch = std::max(scratch, traits.scratch_floats * int64_t{sizeof(float)});
+    scratch = std::max(scratch, traits.scratch_bytes);
   }
 
   for (int64_t bands = 1;; bands += ceil_div(bands, 2)) {
@@ -82,7 +82,7 @@ Estimate estimate(const Context& context, Layers layers) {
     double moved = 0;
     for (size_t index = 0; index + 1 < layers.size(); ++index) {
       const Node& node = context.node(layers[index]->id());
-      const int64_t row_bytes = node.shape[2] * band_pixel_stride(context, node) * int64_t{sizeof(float)};
+      const int64_t row_bytes = node.shape[2] * band_pixel_stride(context, node) * size_of(node.type);
       const int64_t rows = std::max<int64_t>(band[index].size(), 0);
       bytes += rows * row_bytes;
       moved += static_cast<double>(std::max<int64_t>(rows - band_rows * node.shape[1] / height, 0) * row_bytes);

@@ -57,11 +57,17 @@ void simplify(std::vector<Operand>& operands) {
   }
 }
 
+// A Lookup's table is not one.
+std::vector<NodeId> operands_of(const Node& node) {
+  return node.as<Lookup>() ? std::vector{node.inputs[0]} : node.inputs;
+}
+
 class ElementwiseKernel final : public Kernel {
  public:
-  ElementwiseKernel(const Context& context, NodeId id) : kernels_(context.kernels), threads_(context.threads) {
+  ElementwiseKernel(const Context& context, NodeId id)
+      : kernels_(context.kernels), threads_(context.threads), type_(context.node(id).type) {
     const Node& node = context.node(id);
-    std::vector<NodeId> values = node.inputs;
+    std::vector<NodeId> values = operands_of(node);
     values.push_back(id);
     for (const NodeId value : values) {
       Strided layout = context.layout(value);
@@ -70,7 +76,7 @@ class ElementwiseKernel final : public Kernel {
       operands_.push_back({context.placed.places[value].block, size_of(context.node(value).type), layout});
     }
     simplify(operands_);
-    if (node.as<Map>()) program_.emplace(node.expression);
+    if (!node.as<Copy>()) program_.emplace(context.placed.graph, node);
 
     const Dims& shape = operands_.back().layout.shape;
     outer_ = shape.slice(0, shape.rank() - 2);
@@ -110,12 +116,19 @@ class ElementwiseKernel final : public Kernel {
                      layout.strides[at.rank() - 2], layout.strides.back()};
     }
     const Matrix& output = matrices[operands_.size() - 1];
-    program_ ? program_->run(kernels_, matrices.data(), output, rows, columns.size())
-             : kernels_.copy(matrices[0], output, rows, columns.size());
+    if (program_) return program_->run(kernels_, matrices.data(), output, rows, columns.size());
+    if (size_of(type_) == sizeof(float)) return kernels_.copy(matrices[0], output, rows, columns.size());
+    const auto array = [&](const Matrix& matrix) {
+      return Array{type_,
+                   {{rows, columns.size()}, {matrix.row_stride, matrix.column_stride}},
+                   reinterpret_cast<std::byte*>(matrix.data)};
+    };
+    copy_elements(array(matrices[0]), array(output));
   }
 
   const Kernels& kernels_;
   int threads_;
+  DType type_;
   std::vector<Operand> operands_;
   std::optional<MapProgram> program_;
   Dims outer_;
@@ -131,8 +144,8 @@ Step make_elementwise_step(const Context& context, NodeId id) {
   const Node& node = context.node(id);
   return {.kernel = std::make_unique<ElementwiseKernel>(context, id),
           .output = id,
-          .reads = node.inputs,
-          .overwritable = node.inputs,
+          .reads = operands_of(node),
+          .overwritable = operands_of(node),
           .work = {.bytes = compulsory_bytes(context.placed.graph, id)},
           .description = std::string(node.primitive_name())};
 }

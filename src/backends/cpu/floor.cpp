@@ -53,7 +53,9 @@ double floor_seconds(const Kernels& kernels, int threads, const Work& work) {
     return entry->second;
   };
   const uint64_t size_class = std::bit_floor(std::clamp<uint64_t>(work.bytes / threads, 1U << 15U, 1U << 27U));
-  return std::max(static_cast<double>(work.multiplies) * rate(0),
+  // The integer instructions take a group of terms where the float one takes one, and at best as often.
+  const int64_t slots = work.multiplies - work.integer_multiplies + work.integer_multiplies / kernels.integers->group;
+  return std::max(static_cast<double>(slots) * rate(0),
                   static_cast<double>(work.bytes) * rate(static_cast<int64_t>(size_class))) /
          threads;
 }

@@ -13,6 +13,8 @@ namespace tercel::cpu {
 namespace sse2 { extern const Kernels kernels; }
 namespace avx2 { extern const Kernels kernels; }
 namespace avx512 { extern const Kernels kernels; }
+namespace avxvnni { extern const IntegerKernels integer_kernels; }
+namespace avx512vnni { extern const IntegerKernels integer_kernels; }
 namespace neon { extern const Kernels kernels; }
 // clang-format on
 
@@ -25,7 +27,18 @@ std::vector<std::pair<const Kernels*, bool>> instruction_sets() {
       __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
   const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
                           __builtin_cpu_supports("avx512dq");
-  return {{&sse2::kernels, true}, {&avx2::kernels, has_avx2}, {&avx512::kernels, has_avx512}};
+  const auto extended = [](Kernels kernels, const char* name, const IntegerKernels& integers) {
+    kernels.name = name;
+    kernels.integers = &integers;
+    return kernels;
+  };
+  static const Kernels with_avx_vnni = extended(avx2::kernels, "avxvnni", avxvnni::integer_kernels);
+  static const Kernels with_avx512_vnni = extended(avx512::kernels, "avx512vnni", avx512vnni::integer_kernels);
+  return {{&sse2::kernels, true},
+          {&avx2::kernels, has_avx2},
+          {&with_avx_vnni, has_avx2 && __builtin_cpu_supports("avxvnni")},
+          {&avx512::kernels, has_avx512},
+          {&with_avx512_vnni, has_avx512 && __builtin_cpu_supports("avx512vnni")}};
 #else
   return {{&neon::kernels, true}};
 #endif

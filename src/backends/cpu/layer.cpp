@@ -10,9 +10,10 @@ using Kind = MapProgram::Entry::Kind;
 
 Epilogue::Epilogue(const Context& context, const Node& node)
     : kernels_(context.kernels),
-      rest_(node.expression),
-      first_operand_(node.own_inputs()),
-      operand_count_(node.inputs.size()) {
+      rest_(context.placed.graph, node),
+      first_operand_(node.as<Lookup>() ? 0 : node.own_inputs()),
+      operand_count_(node.as<Lookup>() ? 1 : node.inputs.size()) {
+  if (context.node(node.inputs[0]).type != DType::float32) return;
   const int64_t channels = node.shape[3];
   const auto shape_of = [&](const MapProgram::Entry& input) {
     return context.node(node.inputs[input.arguments[0]]).shape;
@@ -50,9 +51,9 @@ RowSink Epilogue::sink(const Operands& operands, int64_t row, int64_t column, in
   sink.pixel_stride = operands.output.pixel_stride;
   sink.row_stride = operands.output.row_stride;
   sink.activation = activation_;
-  if (first_operand_ == 3) sink.bias = operands.inputs[2].data + channel;
+  if (first_operand_ == 3) sink.bias = operands.inputs[2].at(0, 0, 0) + channel;
   if (activation_.kind == Activation::Kind::prelu) {
-    sink.slopes = (slopes_ >= 0 ? operands.inputs[slopes_].data : same_slopes_.data()) + channel;
+    sink.slopes = (slopes_ >= 0 ? operands.inputs[slopes_].at(0, 0, 0) : same_slopes_.data()) + channel;
   }
   if (residual_ >= 0) {
     const Image& residual = operands.inputs[residual_];
@@ -72,7 +73,7 @@ bool Epilogue::is_flat(const Operands& operands, int64_t width) const {
 void Epilogue::complete(const Operands& operands, int64_t row, int64_t column, int64_t pixels, Range channels) const {
   if (!rest_.has_work()) return;
   const auto matrix = [&](const Image& image) {
-    return Matrix{image.at(row, column, channels.begin), image.pixel_stride, image.channel_stride};
+    return matrix_at(image.at<std::byte>(row, column, channels.begin), image.pixel_stride, image.channel_stride);
   };
   std::array<Matrix, most_operands> inputs;
   for (size_t i = first_operand_; i < operand_count_; ++i) inputs[i] = matrix(operands.inputs[i]);
@@ -106,7 +107,7 @@ Range Layer::window_rows(const WindowAxis& axis, int64_t row) const {
 
 Source Layer::source(const Operands& operands) const {
   const Image& image = operands.inputs[0];
-  return {image.data, image.row_stride, image.pixel_stride, in_[1], in_[2]};
+  return {image.at(0, 0, 0), image.row_stride, image.pixel_stride, in_[1], in_[2]};
 }
 
 }  // namespace tercel::cpu

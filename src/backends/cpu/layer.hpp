@@ -13,13 +13,17 @@ namespace tercel::cpu {
 // One image of a batch. `data` is row 0, which need not exist: a band buffer holds only some rows. A stride is 0 along
 // an axis of size 1. Weights and biases have only their `data`.
 struct Image {
-  float* data;
+  std::byte* data;
+  // In elements.
   int64_t row_stride;
   int64_t pixel_stride;
   int64_t channel_stride;
+  int64_t element_bytes;
 
-  float* at(int64_t row, int64_t column, int64_t channel) const {
-    return data + row * row_stride + column * pixel_stride + channel * channel_stride;
+  template <class T = float>
+  T* at(int64_t row, int64_t column, int64_t channel) const {
+    return reinterpret_cast<T*>(data +
+                                (row * row_stride + column * pixel_stride + channel * channel_stride) * element_bytes);
   }
 };
 
@@ -40,6 +44,8 @@ class Epilogue {
   bool only_adds(int operand) const;
   double cycles_per_vector() const { return 1 + rest_.cycles_per_vector(); }
 
+  // For an integer window, whose tail does nothing else.
+  const Quantizer& quantizer() const { return rest_.quantizer(); }
   // For outputs from this one on.
   RowSink sink(const Operands& operands, int64_t row, int64_t column, int64_t channel) const;
   // Whether, in the output and in all that the expression reads, each row follows the last as one more pixel would.
@@ -70,13 +76,16 @@ class Layer {
     int64_t multiplies = 0;
     // What it reads again for each range of rows.
     int64_t weight_bytes = 0;
-    int64_t scratch_floats = 0;
+    int64_t scratch_bytes = 0;
     // Rows are cheapest in multiples of this.
     int64_t row_granule = 1;
     // Ranges of channels must begin at one of these. The last is the channel count.
     std::vector<int64_t> channel_starts;
     // Whether it has its own copy of input 1, and so does not read it.
     bool holds_weights = false;
+    bool is_integer = false;
+    // Whether each output needs only the inputs at its own coordinates.
+    bool is_pointwise = false;
   };
 
   Layer(const Context& context, NodeId id);
@@ -87,7 +96,7 @@ class Layer {
   const Epilogue& epilogue() const { return epilogue_; }
   // The rows of input 0 that output `row` reads, within the image. Neither end moves back as `row` grows.
   virtual Range input_rows(int64_t row) const = 0;
-  virtual void run(const Operands& operands, Range rows, Range channels, float* scratch) const = 0;
+  virtual void run(const Operands& operands, Range rows, Range channels, std::byte* scratch) const = 0;
 
  protected:
   Range window_rows(const WindowAxis& axis, int64_t row) const;
@@ -103,11 +112,14 @@ class Layer {
   Traits traits_;
 };
 
-// The layer of least estimated cost for a Dot.
-std::unique_ptr<Layer> make_dot_layer(Context& context, NodeId id);
+// The layer of least estimated cost for a Dot on floats.
+std::unique_ptr<Layer> make_float_dot_layer(Context& context, NodeId id);
+std::unique_ptr<Layer> make_integer_dot_layer(Context& context, NodeId id);
+std::unique_ptr<Layer> make_integer_depthwise_layer(Context& context, NodeId id);
+std::unique_ptr<Layer> make_map_layer(const Context& context, NodeId id);
 // Null unless the Dot suits Winograd's algorithm and is estimated to take under `cycles_to_beat` with it.
 std::unique_ptr<Layer> make_winograd_layer(Context& context, NodeId id, double cycles_to_beat);
-// For a Depthwise or a Pool.
+// For a Depthwise or a Pool on floats.
 std::unique_ptr<Layer> make_window_layer(const Context& context, NodeId id);
 std::unique_ptr<Layer> make_resize_layer(const Context& context, NodeId id);
 

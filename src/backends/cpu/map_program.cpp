@@ -10,7 +10,8 @@ namespace {
 
 using Kind = MapProgram::Entry::Kind;
 
-constexpr int64_t block_floats = 512;
+// The temporaries share this much, so the fewer they are, the larger the blocks.
+constexpr int64_t temporary_floats = 6144;
 // Every value alive at once takes an instruction to consume, and one instruction consumes at most three.
 constexpr size_t most_temporaries = 2 * longest_expression / 3 + 2;
 
@@ -27,14 +28,27 @@ Matrix from_corner(const Matrix& matrix, DType type, int64_t row, int64_t column
   return {corner, matrix.row_stride, matrix.column_stride};
 }
 
-template <class From, class To>
-void convert(const Matrix& from, const Matrix& to, bool is_boolean, int64_t rows, int64_t columns) {
+// For what the kernels do not take: sets each element of `to` to `function` of that of `from`.
+template <class From, class To, class Function>
+void convert(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns, const Function& function) {
   for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; ++column) {
-      const From x = *element_at<From>(from, row, column);
-      *element_at<To>(to, row, column) = is_boolean ? static_cast<To>(x != 0) : static_cast<To>(x);
-    }
+    for (int64_t column = 0; column < columns; ++column)
+      *element_at<To>(to, row, column) = function(*element_at<From>(from, row, column));
   }
+}
+
+void load(const Kernels& kernels, const MapProgram::Entry& entry, const Matrix& from, const Matrix& to, int64_t rows,
+          int64_t columns) {
+  if (entry.type == DType::float32) return kernels.copy(from, to, rows, columns);
+  if (entry.type != DType::boolean && entry.type != DType::float16 && from.column_stride == 1) {
+    return kernels.widen(element_of(entry.type), entry.value, entry.scale, from, to, rows, columns);
+  }
+  with_element_type(entry.type, [&]<class T>(std::type_identity<T>) {
+    convert<T, float>(from, to, rows, columns, [&](T x) {
+      return entry.type == DType::boolean ? static_cast<float>(x != 0)
+                                          : (static_cast<float>(x) - entry.value) * entry.scale;
+    });
+  });
 }
 
 bool is_one_row(const Matrix& matrix, int64_t columns) { return matrix.row_stride == matrix.column_stride * columns; }
@@ -45,9 +59,22 @@ bool is_readable(const Matrix& matrix, DType type) {
 
 }  // namespace
 
-MapProgram::MapProgram(const Expression& expression)
-    : entries_(expression.empty() ? std::vector<Entry>{{.kind = Kind::result}} : select_instructions(expression)),
-      type_(expression.empty() ? DType::float32 : expression.back().type) {
+Element element_of(DType type) {
+  switch (type) {
+    case DType::uint8: return Element::uint8;
+    case DType::int8: return Element::int8;
+    case DType::uint16: return Element::uint16;
+    case DType::int16: return Element::int16;
+    default: return Element::float32;
+  }
+}
+
+MapProgram::MapProgram(const Graph& graph, const Node& node) : entries_{{.kind = Kind::result}}, type_(node.type) {
+  if (!node.expression.empty()) entries_ = select_instructions(node.expression, quantizer_);
+  if (node.as<Lookup>()) {
+    entries_ = {{.kind = Kind::input, .arguments = {0, -1, -1}}};
+    table_ = graph[node.inputs[1]].as<Known>()->constant->elements();
+  }
   assign_temporaries();
 }
 
@@ -65,6 +92,7 @@ void MapProgram::assign_temporaries() {
     entries_[index].temporary = static_cast<int>(free - busy_until.begin());
     busy_until.at(entries_[index].temporary) = last_use[index];
   }
+  block_floats_ = temporary_floats / (std::ranges::max(entries_, {}, &Entry::temporary).temporary + 1) / 64 * 64;
 }
 
 const MapProgram::Entry* MapProgram::sole_reader_of_result() const {
@@ -90,10 +118,11 @@ void MapProgram::absorb_sole_reader() {
 }
 
 double MapProgram::cycles_per_vector() const {
-  double cycles = 0;
+  double cycles = table_ ? 3 : 0;
   for (const Entry& entry : entries_) {
     const bool is_transcendental =
         entry.code == MapCode::silu || (entry.code >= MapCode::sqrt && entry.code <= MapCode::sigmoid);
+    if (entry.kind == Kind::input) cycles += 1;
     if (entry.kind == Kind::instruction) cycles += is_transcendental ? 8 : 2;
   }
   return cycles;
@@ -101,14 +130,14 @@ double MapProgram::cycles_per_vector() const {
 
 void MapProgram::run_block(const Kernels& kernels, const Matrix* inputs, const Matrix& output, int64_t row,
                            int64_t column, int64_t rows, int64_t columns) const {
-  alignas(64) std::array<std::array<float, block_floats>, most_temporaries> temporaries;
+  alignas(64) std::array<float, temporary_floats> temporaries;
   std::array<Matrix, longest_expression + 1> values;
   const auto value_of = [&](int index) { return index < 0 ? Matrix{} : values[index]; };
   const Matrix target = from_corner(output, type_, row, column);
   const bool writes_directly = type_ == DType::float32 && (target.column_stride == 1 || columns == 1);
   for (size_t index = 0; index < entries_.size(); ++index) {
     const Entry& entry = entries_[index];
-    Matrix& value = values[index] = {temporaries[entry.temporary].data(), columns, 1};
+    Matrix& value = values[index] = {temporaries.data() + entry.temporary * block_floats_, columns, 1};
     if (entry.kind == Kind::literal) {
       value = {const_cast<float*>(&entry.value)};
     } else if (entry.kind == Kind::input || entry.kind == Kind::result) {
@@ -116,12 +145,8 @@ void MapProgram::run_block(const Kernels& kernels, const Matrix* inputs, const M
           entry.kind == Kind::result ? target : from_corner(inputs[entry.arguments[0]], entry.type, row, column);
       if (is_readable(input, entry.type)) {
         value = input;
-      } else if (entry.type == DType::float32) {
-        kernels.copy(input, value, rows, columns);
       } else {
-        with_element_type(entry.type, [&]<class T>(std::type_identity<T>) {
-          convert<T, float>(input, value, entry.type == DType::boolean, rows, columns);
-        });
+        load(kernels, entry, input, value, rows, columns);
       }
     } else if (entry.kind == Kind::instruction) {
       if (writes_directly && index + 1 == entries_.size()) value = {target.data, target.row_stride, 1};
@@ -134,10 +159,33 @@ void MapProgram::run_block(const Kernels& kernels, const Matrix* inputs, const M
       kernels.map(args);
     }
   }
-  if (writes_directly) return;
-  const Matrix& value = values[entries_.size() - 1];
-  type_ == DType::float32 ? kernels.copy(value, target, rows, columns)
-                          : convert<float, uint8_t>(value, target, true, rows, columns);
+  if (!writes_directly) store(kernels, values[entries_.size() - 1], target, rows, columns);
+}
+
+void MapProgram::store(const Kernels& kernels, const Matrix& value, const Matrix& target, int64_t rows,
+                       int64_t columns) const {
+  if (type_ == DType::float32) return kernels.copy(value, target, rows, columns);
+  if (type_ == DType::boolean)
+    return convert<float, uint8_t>(value, target, rows, columns, [](float x) { return x != 0; });
+  if (value.column_stride == 1 && target.column_stride == 1)
+    return kernels.narrow(quantizer_, value, target, rows, columns);
+  for (int64_t row = 0; row < rows; ++row) {  // each element is a row of its own
+    const auto column_of = [&](const Matrix& matrix, DType type) {
+      return Matrix{from_corner(matrix, type, row, 0).data, matrix.column_stride, 1};
+    };
+    kernels.narrow(quantizer_, column_of(value, DType::float32), column_of(target, type_), columns, 1);
+  }
+}
+
+void MapProgram::look_up(const Kernels& kernels, const Matrix& input, const Matrix& output, int64_t rows,
+                         int64_t columns) const {
+  if (size_of(type_) == 1 && input.column_stride == 1 && output.column_stride == 1) {
+    return kernels.look_up(reinterpret_cast<const uint8_t*>(table_.get()), input, output, rows, columns);
+  }
+  with_element_type(type_, [&]<class T>(std::type_identity<T>) {
+    const auto* table = reinterpret_cast<const T*>(table_.get());
+    convert<uint8_t, T>(input, output, rows, columns, [=](uint8_t bits) { return table[bits]; });
+  });
 }
 
 void MapProgram::run(const Kernels& kernels, const Matrix* inputs, const Matrix& output, int64_t rows,
@@ -147,6 +195,7 @@ void MapProgram::run(const Kernels& kernels, const Matrix* inputs, const Matrix&
                              return !is_input(entry) || is_one_row(inputs[entry.arguments[0]], columns);
                            });
   if (is_one_line && rows > 1) return run(kernels, inputs, output, 1, rows * columns);
+  if (table_) return look_up(kernels, inputs[0], output, rows, columns);
   // Very short rows would waste most of each vector, so there the vectors run down the columns.
   if (columns < 4 && rows > kernels.lanes) {
     const auto flip = [](const Matrix& matrix) { return Matrix{matrix.data, matrix.column_stride, matrix.row_stride}; };
@@ -163,8 +212,8 @@ void MapProgram::run(const Kernels& kernels, const Matrix* inputs, const Matrix&
     is_direct = entry.kind == Kind::input ? is_readable(inputs[entry.arguments[0]], entry.type)
                                           : entry.kind != Kind::instruction;
   }
-  const int64_t block_columns = is_direct ? columns : std::min(columns, block_floats);
-  const int64_t block_rows = is_direct ? rows : block_floats / block_columns;
+  const int64_t block_columns = is_direct ? columns : std::min(columns, block_floats_);
+  const int64_t block_rows = is_direct ? rows : block_floats_ / block_columns;
   for (int64_t row = 0; row < rows; row += block_rows) {
     for (int64_t column = 0; column < columns; column += block_columns) {
       run_block(kernels, inputs, output, row, column, std::min(block_rows, rows - row),

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "backends/cpu/map_program.hpp"
+#include "tensor/element.hpp"
 
 namespace tercel::cpu {
 namespace {
@@ -16,6 +17,13 @@ constexpr Activation identity{Activation::Kind::clamp, -infinity, infinity, 1, 0
 constexpr MapCode code_of(Op op) { return static_cast<MapCode>(static_cast<int>(op) - static_cast<int>(Op::cast)); }
 static_assert(code_of(Op::negate) == MapCode::negate && code_of(Op::add) == MapCode::add &&
               code_of(Op::select) == MapCode::select);
+
+// The clamp that saturates to an integer type.
+Activation range_of(DType type) {
+  const float span = size_of(type) == 1 ? 256 : 65536;
+  const float low = type == DType::int8 || type == DType::int16 ? -span / 2 : 0;
+  return {.low = low, .high = low + span - 1};
+}
 
 // An operation between an earlier instruction and a number on its right.
 struct WithNumber {
@@ -46,13 +54,54 @@ class Selector {
  public:
   explicit Selector(const Expression& expression) : expression_(expression), entry_of_(expression.size(), -1) {}
 
-  std::vector<Entry> run() {
-    const int last = select(static_cast<int>(expression_.size()) - 1);
-    if (entries_[last].kind != Entry::Kind::instruction) entries_.push_back({.arguments = {last, -1, -1}});
+  std::vector<Entry> run(Quantizer& quantizer) {
+    int index = static_cast<int>(expression_.size()) - 1;
+    const bool is_integer = expression_[index].type != DType::boolean && !is_float(expression_[index].type);
+    if (is_integer) index = take_quantizer(index, quantizer);
+    const int last = select(index);
+    const Entry::Kind kind = entries_[last].kind;
+    const bool is_for_tail = is_integer && kind == Entry::Kind::result;
+    if (kind != Entry::Kind::instruction && !is_for_tail && !(is_integer && kind == Entry::Kind::input)) {
+      entries_.push_back({.arguments = {last, -1, -1}});
+    }
     return std::move(entries_);
   }
 
  private:
+  // Lets the store round, and clamp too. Returns the instruction whose value it is to store.
+  int take_quantizer(int index, Quantizer& quantizer) const {
+    const Activation range = range_of(expression_[index].type);
+    quantizer = {element_of(expression_[index].type), range.low, range.high, 0};
+    const auto step = with_number(index);
+    if (!step || step->op != Op::quantize) return index;
+    quantizer = {quantizer.element, range.low - step->number, range.high - step->number,
+                 static_cast<int32_t>(step->number)};
+    const auto clamp = as_clamp(step->operand);
+    // The store takes NaN as 0 before it clamps, which is right only if the clamp lets 0 pass; sums are never NaN.
+    const bool may_fuse = clamp && (expression_[clamp->arguments[0]].op == Op::result ||
+                                    (clamp->activation.low <= 0 && clamp->activation.high >= 0));
+    if (!may_fuse) return step->operand;
+    const auto within = [range = quantizer](float bound) { return std::clamp(bound, range.low, range.high); };
+    quantizer.low = within(clamp->activation.low);
+    quantizer.high = within(clamp->activation.high);
+    return clamp->arguments[0];
+  }
+
+  // (cast(input) - zero) * scale, or the first part of that, is all done by the load.
+  std::optional<Entry> as_load(int index) const {
+    const auto& [op, type, arguments, value] = expression_[index];
+    if (op == Op::cast && type == DType::float32) {
+      const Instruction& input = expression_[arguments[0]];
+      if (input.op != Op::input || is_float(input.type) || input.type == DType::boolean) return std::nullopt;
+      return Entry{.kind = Entry::Kind::input, .arguments = {input.arguments[0], -1, -1}, .type = input.type};
+    }
+    const auto step = with_number(index);
+    auto load = step && (op == Op::subtract || op == Op::multiply) ? as_load(step->operand) : std::nullopt;
+    if (!step || !load || load->scale != 1 || (op == Op::subtract && load->value != 0)) return std::nullopt;
+    (op == Op::subtract ? load->value : load->scale) = step->number;
+    return load;
+  }
+
   std::optional<WithNumber> with_number(int index) const {
     const auto& [op, type, arguments, value] = expression_[index];
     if (operand_count(op) != 2) return std::nullopt;
@@ -112,6 +161,7 @@ class Selector {
       }
     }
     Entry entry{.code = op == Op::cast ? MapCode::not_zero : code_of(op)};
+    if (op == Op::quantize) entry.activation = range_of(type);
     std::copy_n(arguments.begin(), operand_count(op), entry.arguments.begin());
     return entry;
   }
@@ -120,9 +170,12 @@ class Selector {
   int select(int index) {
     if (entry_of_[index] >= 0) return entry_of_[index];
     const auto& [op, type, arguments, value] = expression_[index];
-    if (op == Op::cast && type == DType::float32) return select(arguments[0]);
+    const auto load = as_load(index);
+    if (!load && op == Op::cast && type == DType::float32) return select(arguments[0]);
     Entry entry{.kind = Entry::Kind::result};
-    if (op == Op::input) {
+    if (load) {
+      entry = *load;
+    } else if (op == Op::input) {
       entry = {.kind = Entry::Kind::input, .arguments = {arguments[0], -1, -1}, .type = type};
     } else if (op == Op::literal) {
       entry = {.kind = Entry::Kind::literal, .value = static_cast<float>(type == DType::boolean ? value != 0 : value)};
@@ -141,6 +194,8 @@ class Selector {
 
 }  // namespace
 
-std::vector<MapProgram::Entry> select_instructions(const Expression& expression) { return Selector(expression).run(); }
+std::vector<MapProgram::Entry> select_instructions(const Expression& expression, Quantizer& quantizer) {
+  return Selector(expression).run(quantizer);
+}
 
 }  // namespace tercel::cpu

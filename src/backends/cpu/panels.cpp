@@ -23,7 +23,7 @@ std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t
                                       : Range{first + even, first + per_group};
       // A single vector is paired too: it would take a load for each multiply-add.
       const bool paired = may_pair && own.size() <= 3 * half;
-      panels.push_back({own, group, paired, round_up(own.size(), paired ? half : kernels.lanes)});
+      panels.push_back({own, group, paired ? 2 : 1, round_up(own.size(), paired ? half : kernels.lanes)});
     }
   }
   return panels;
@@ -35,21 +35,30 @@ int64_t total_width(const std::vector<Panel>& panels) {
   return width;
 }
 
-Terms::Terms(std::vector<int32_t> offsets, int64_t run) : offsets_(std::move(offsets)), run_(run) {
-  for (int64_t start = 0; run > 1 && start < std::ssize(offsets_); start += run) {
-    for (int64_t i = 0; i < run; i += 2) pair_offsets_.push_back(offsets_[start + std::min(i, run - 2)]);
+Terms::Terms(std::vector<int32_t> offsets, int64_t run, const std::vector<Panel>& panels)
+    : offsets_(std::move(offsets)), run_(run) {
+  const int64_t group = std::ranges::max(panels, {}, &Panel::terms).terms;
+  for (int64_t start = 0; group > 1 && start < count(); start += run) {
+    for (int64_t i = 0; i < run; i += group) group_offsets_.push_back(offsets_[start + group_start(i, group)]);
   }
+}
+
+int64_t Terms::group_start(int64_t in_run, int64_t group) const {
+  return std::min(in_run / group * group, std::max<int64_t>(run_ - group, 0));
+}
+
+int64_t Terms::position(const Panel& panel, int64_t term) const {
+  const int64_t in_run = term % run_;
+  const int64_t row = term / run_ * ceil_div(run_, panel.terms) + in_run / panel.terms;
+  return row * panel.row_count() + in_run - group_start(in_run, panel.terms);
 }
 
 void Terms::pack(const Kernels& kernels, const Panel& panel, const Matrix& weights, int64_t first, int64_t count,
                  float* packed) const {
-  if (!panel.paired)
-    return kernels.copy(weights, {packed + first * panel.width, panel.width, 1}, count, panel.channels.size());
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t in_run = (first + i) % run_;
-    float* pair = packed + ((first + i) / run_ * ceil_div(run_, 2) + in_run / 2) * panel.row_floats();
-    kernels.copy({weights.data + i * weights.row_stride, 0, weights.column_stride},
-                 {pair + (in_run + 1 == run_ ? 1 : in_run % 2), 0, 2}, 1, panel.channels.size());
+  const int64_t at_once = panel.terms == 1 ? count : 1;
+  for (int64_t i = 0; i < count; i += at_once) {
+    kernels.copy({weights.data + i * weights.row_stride, weights.row_stride, weights.column_stride},
+                 {packed + position(panel, first + i), panel.width, panel.terms}, at_once, panel.channels.size());
   }
 }
 

@@ -17,14 +17,15 @@ class ResizeLayer final : public Layer {
         row_floats_(round_up(out_[2] * out_[3], kernels_.lanes)) {
     traits_.description = "resize";
     traits_.cycles += static_cast<double>(out_[1] * out_[2] * context.vectors(out_[3]) * (rows_.taps + 1));
-    traits_.scratch_floats = rows_.taps * (row_floats_ + 2);  // and a pointer to each
+    traits_.scratch_bytes = rows_.taps * (row_floats_ * int64_t{sizeof(float)} + int64_t{sizeof(float*)});
   }
 
   Range input_rows(int64_t row) const override {
     return is_ordered_ ? Range{rows_.first[row], rows_.first[row] + rows_.taps} : Range{0, in_[1]};
   }
 
-  void run(const Operands& operands, Range rows, Range channels, float* scratch) const override {
+  void run(const Operands& operands, Range rows, Range channels, std::byte* memory) const override {
+    auto* scratch = reinterpret_cast<float*>(memory);
     const Image& input = operands.inputs[0];
     const int64_t taps = rows_.taps;
     auto* sources = reinterpret_cast<const float**>(scratch + taps * row_floats_);

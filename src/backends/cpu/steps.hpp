@@ -5,10 +5,12 @@
 
 namespace tercel::cpu {
 
-// For a Map that `fits_float32`, or a Copy of four-byte elements, with any strides.
+// For a Map that `fits_float32`, a Lookup in a constant, or a Copy, with any strides.
 Step make_elementwise_step(const Context& context, NodeId id);
 // For float32 and dense operands.
 Step make_reduce_step(const Context& context, NodeId id);
 Step make_softmax_step(const Context& context, NodeId id);
+// For the first of equals, in a dense float32 or small integers.
+Step make_arg_extreme_step(const Context& context, NodeId id);
 
 }  // namespace tercel::cpu

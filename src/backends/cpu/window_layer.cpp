@@ -28,7 +28,7 @@ class WindowLayer final : public Layer {
 
   Range input_rows(int64_t row) const override { return window_rows(window_[0], row); }
 
-  void run(const Operands& operands, Range rows, Range channels, float* /*scratch*/) const override {
+  void run(const Operands& operands, Range rows, Range channels, std::byte* /*scratch*/) const override {
     const int64_t bands = ceil_div(rows.size(), band_rows_);
     for (int64_t index = 0; index < bands; ++index) {
       const Range band = part_of(rows, index, bands);
@@ -47,7 +47,7 @@ class WindowLayer final : public Layer {
                                                  in_[2] + window_[1].after};
         kernels_.pool(args, pool_->kind == Pooling::max ? nullptr : &bounds);
       } else {
-        kernels_.depthwise(args, operands.inputs[1].data + channels.begin, out_[3]);
+        kernels_.depthwise(args, operands.inputs[1].at(0, 0, 0) + channels.begin, out_[3]);
       }
       epilogue_.complete(operands, band, out_[2], channels);
     }

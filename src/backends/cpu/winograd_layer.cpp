@@ -46,7 +46,7 @@ class WinogradLayer final : public Layer {
         positions_(int64_t{size + 2} * (size + 2)),
         per_row_(ceil_div(out_[2], size)),
         panels_(make_panels(kernels_, out_[3], 1, Terms::pair_well(in_[3]))),
-        terms_(consecutive(in_[3]), in_[3]),
+        terms_(consecutive(in_[3]), in_[3], panels_),
         tile_floats_(round_up(in_[3], kernels_.lanes)),
         panel_floats_(round_up(std::ranges::max(panels_, {}, &Panel::width).width, kernels_.lanes)) {
     constexpr int64_t least_tiles = 12;
@@ -63,7 +63,8 @@ class WinogradLayer final : public Layer {
     const int64_t tile_bytes = positions_ * (tile_floats_ + panel_floats_) * int64_t{sizeof(float)};
     block_tiles_ = std::min(tiles, std::max(streams ? least_streaming_tiles : least_tiles,
                                             context.cache_bytes / (streams ? 2 : 4) / tile_bytes));
-    traits_.scratch_floats = positions_ * (position_stride(tile_floats_) + position_stride(panel_floats_));
+    traits_.scratch_bytes =
+        positions_ * (position_stride(tile_floats_) + position_stride(panel_floats_)) * int64_t{sizeof(float)};
 
     const double transform_cycles = 1.5 + 0.3 * size;  // for a vector at a position
     const auto vectors = static_cast<double>(tiles * positions_) / static_cast<double>(kernels_.lanes);
@@ -77,14 +78,14 @@ class WinogradLayer final : public Layer {
   void take_weights(Context& context, const Constant& weights) {
     zeros_.resize(tile_floats_);
     int64_t floats = 0;
-    for (const Panel& panel : panels_) floats += positions_ * terms_.packed_floats(panel);
+    for (const Panel& panel : panels_) floats += positions_ * terms_.packed_count(panel);
     packed_ = weights.packed({size_, kernels_.lanes}, [&] {
       const auto memory = context.pages.allocate(floats * int64_t{sizeof(float)});
       const Constant::Elements elements = weights.elements();
       auto* packed = reinterpret_cast<float*>(memory.get());
       for (const Panel& panel : panels_) {
         pack(reinterpret_cast<const float*>(elements.get()), panel, packed);
-        packed += positions_ * terms_.packed_floats(panel);
+        packed += positions_ * terms_.packed_count(panel);
       }
       return memory;
     });
@@ -92,7 +93,7 @@ class WinogradLayer final : public Layer {
 
   Range input_rows(int64_t row) const override { return window_rows(window_[0], row); }
 
-  void run(const Operands& operands, Range rows, Range channels, float* scratch) const override {
+  void run(const Operands& operands, Range rows, Range channels, std::byte* scratch) const override {
     Source input = source(operands);
     input.height = input_rows(rows.end - 1).end;  // a last tile may hang over rows that nobody has computed
     const int64_t tiles = ceil_div(rows.size(), size_) * per_row_;
@@ -100,12 +101,18 @@ class WinogradLayer final : public Layer {
     int64_t completed = 0;
     for (int64_t index = 0; index < blocks; ++index) {
       const Range block = part_of({0, tiles}, index, blocks);
-      const WinogradTiles inputs{
-          size_, block.begin, block.size(), per_row_, in_[3], scratch, position_stride(tile_floats_), tile_floats_};
+      const WinogradTiles inputs{size_,
+                                 block.begin,
+                                 block.size(),
+                                 per_row_,
+                                 in_[3],
+                                 reinterpret_cast<float*>(scratch),
+                                 position_stride(tile_floats_),
+                                 tile_floats_};
       kernels_.winograd_input(inputs, input, rows.begin - window_[0].before, -window_[1].before, zeros_.data());
       const auto* next_weights = reinterpret_cast<const float*>(packed_.get());
       for (const Panel& panel : panels_) {
-        const float* weights = std::exchange(next_weights, next_weights + positions_ * terms_.packed_floats(panel));
+        const float* weights = std::exchange(next_weights, next_weights + positions_ * terms_.packed_count(panel));
         if (!panel.is_within(channels)) continue;
         const WinogradTiles products = multiply(inputs, panel, weights);
         kernels_.winograd_output(products, rows.size(), out_[2],
@@ -128,22 +135,20 @@ class WinogradLayer final : public Layer {
     products.transformed += positions_ * inputs.position_stride;
     products.position_stride = position_stride(panel_floats_);
     products.tile_stride = round_up(panel.width, kernels_.lanes);
-    DotArgs args{.input = inputs.transformed,
-                 .pixel_stride = tile_floats_,
+    DotArgs args{.pixel_stride = tile_floats_,
                  .left_in_row = inputs.count + 1,
                  .offsets = terms_.offsets(panel).data(),
                  .depth = std::ssize(terms_.offsets(panel)),
-                 .weights = weights,
-                 .paired = panel.paired,
+                 .paired = panel.terms == 2,
                  .prefetch = true,
                  .pixels = inputs.count,
-                 .channels = panel.width,
-                 .sink = {.data = products.transformed, .pixel_stride = products.tile_stride}};
+                 .channels = panel.width};
+    Sink sink{.pixel_stride = products.tile_stride};
     for (int64_t position = 0; position < positions_; ++position) {
-      kernels_.dot(args);
-      args.input += inputs.position_stride;
-      args.weights += terms_.packed_floats(panel);
-      args.sink.data += products.position_stride;
+      args.input = inputs.transformed + position * inputs.position_stride;
+      args.weights = weights + position * terms_.packed_count(panel);
+      sink.data = products.transformed + position * products.position_stride;
+      kernels_.dot(args, sink);
     }
     return products;
   }
@@ -152,7 +157,7 @@ class WinogradLayer final : public Layer {
   void pack(const float* weights, const Panel& panel, float* packed) const {
     const WeightTransform transform = weight_transform(size_);
     const int64_t depth = in_[3];
-    const int64_t tap = terms_.packed_floats(panel);
+    const int64_t tap = terms_.packed_count(panel);
     std::vector<float> taps(12 * tap);
     for (int64_t i = 0; i < 9; ++i) {
       const Matrix filters{const_cast<float*>(weights) + (panel.channels.begin * 9 + i) * depth, 1, 9 * depth};

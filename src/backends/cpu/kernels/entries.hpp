@@ -5,7 +5,7 @@
 
 namespace tercel::cpu::TERCEL_ISA {
 
-void dot(const DotArgs& args);
+void dot(const DotArgs& args, const Sink& sink);
 void depthwise(const WindowArgs& args, const float* weights, int64_t tap_stride);
 void pool(const WindowArgs& args, const Averaging* averaging);
 void winograd_input(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left, const float* zeros);
@@ -15,6 +15,12 @@ void resample(const float* input, int64_t pixel_stride, const int32_t* first, co
 void blend(const float* const* rows, const float* weights, int64_t taps, int64_t pixels, int64_t channels,
            const Sink& sink);
 void map(const MapArgs& args);
+void widen(Element element, float zero, float scale, const Matrix& from, const Matrix& to, int64_t rows,
+           int64_t columns);
+void narrow(const Quantizer& quantizer, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
+void look_up(const uint8_t* table, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
+void arg_max(Element element, float sign, const void* input, int64_t length, int64_t inner, int64_t stride,
+             int64_t* output);
 void copy(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
 void reduce(Fold fold, const float* input, int64_t length, int64_t inner, int64_t stride, float scale, float* output);
 void softmax(const float* input, int64_t length, int64_t inner, int64_t stride, float* output);

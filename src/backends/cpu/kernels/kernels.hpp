@@ -58,7 +58,7 @@ struct Taps {
 
 // For each pixel p and channel c: the sum over k < depth of input[p][offsets[k]] * weights[k][c].
 struct DotArgs {
-  const float* input = nullptr;
+  const void* input = nullptr;
   int64_t pixel_stride = 0;
   // After `left_in_row` pixels, and from then on after every `width`, the input moves on by `row_skip` more.
   int64_t left_in_row = 0;
@@ -67,14 +67,13 @@ struct DotArgs {
   const int32_t* offsets = nullptr;
   int64_t depth = 0;
   // One panel: for each k, `channels` rounded up to whole vectors. What follows it in memory is prefetched.
-  const float* weights = nullptr;
+  const void* weights = nullptr;
   // For channels that would leave half a vector empty: each k stands for the input at its offset and the one after, and
   // has two weights for each channel, side by side. It takes up to one and a half vectors of channels.
   bool paired = false;
   bool prefetch = false;
   int64_t pixels = 0;
   int64_t channels = 0;
-  Sink sink;
 };
 
 // A depthwise convolution or a pooling, for `rows` by `columns` outputs.
@@ -110,7 +109,8 @@ struct WinogradTiles {
   int64_t tile_stride = 0;
 };
 
-// `rows` by `columns` floats. It has no initialisers, so that an array of them on the stack costs nothing.
+// `rows` by `columns` floats, or other elements where a kernel is told so. It has no initialisers, so that an array of
+// them on the stack costs nothing.
 struct Matrix {
   float* data;
   int64_t row_stride;
@@ -149,6 +149,7 @@ enum class MapCode : uint8_t {
   quantize,
   select,
   not_zero,
+
   silu,
   clamp,
   gate,
@@ -165,6 +166,54 @@ struct MapArgs {
 
 enum class Fold : uint8_t { sum, product, min, max };
 
+enum class Element : uint8_t { uint8, int8, uint16, int16, int32, float32 };
+
+// From a float to an `element`: clamp it to low .. high, round half to even, and add `zero`.
+struct Quantizer {
+  Element element = Element::float32;
+  float low = 0;
+  float high = 0;
+  int32_t zero = 0;
+};
+
+// Where integer sums go. To each are added its channel's bias and correction, less its pixel's correction; any of these
+// may be null. It is then stored as an int32, or else multiplied by its channel's scale, and stored so or quantized.
+struct IntegerSink {
+  void* data = nullptr;
+  int64_t pixel_stride = 0;
+  const int32_t* bias = nullptr;
+  // Padded to whole vectors.
+  const int32_t* corrections = nullptr;
+  const int32_t* pixel_corrections = nullptr;
+  const float* scales = nullptr;
+  Quantizer quantizer;
+};
+
+// For each pixel p and channel c: the sum over k < depth of the products of the groups of terms in
+// input[p * pixel_stride + offsets[k] + c] and in weights[c / lanes][k][c % lanes]. Inputs are read in whole vectors.
+struct GroupedWindow {
+  const int32_t* input = nullptr;
+  int64_t pixel_stride = 0;
+  const int32_t* offsets = nullptr;
+  int64_t depth = 0;
+  const int32_t* weights = nullptr;
+  int64_t pixels = 0;
+  int64_t channels = 0;
+};
+
+// These multiply groups of terms that fill 32 bits: four unsigned bytes, in which an int8 has 128 added, by signed
+// ones; or two int16 by two more.
+struct IntegerKernels {
+  int64_t group;
+  // Each offset reads a group, and has a group of weights for each channel. Strides and offsets count terms.
+  void (*dot)(const DotArgs& args, const IntegerSink& sink);
+  // Makes dense terms of the pixels that are the rows of `from`.
+  void (*stage)(Element element, const Matrix& from, void* to, int64_t pixels, int64_t channels);
+  void (*depthwise)(const GroupedWindow& window, const IntegerSink& sink);
+  // Makes `count` groups, each of one element from each of `group` rows. It may write up to 63 more.
+  void (*interleave)(Element element, const void* const* rows, int64_t count, int32_t* to);
+};
+
 struct Kernels {
   const char* name;
   int64_t lanes;
@@ -172,8 +221,11 @@ struct Kernels {
   int64_t panel_vectors;
   // Whether `dot` takes `paired`.
   bool has_pairs;
+  // The fastest for 8-bit images, and those that take int16 too.
+  const IntegerKernels* integers;
+  const IntegerKernels* words;
 
-  void (*dot)(const DotArgs& args);
+  void (*dot)(const DotArgs& args, const Sink& sink);
   // `weights` are [rows][columns][channels], with `tap_stride` from one tap to the next.
   void (*depthwise)(const WindowArgs& args, const float* weights, int64_t tap_stride);
   // The largest tap if `averaging` is null.
@@ -190,6 +242,11 @@ struct Kernels {
   void (*blend)(const float* const* rows, const float* weights, int64_t taps, int64_t pixels, int64_t channels,
                 const Sink& sink);
   void (*map)(const MapArgs& args);
+  // These three need column strides of 1. `widen` gives (element - zero) * scale, and `narrow` takes NaN as 0.
+  void (*widen)(Element element, float zero, float scale, const Matrix& from, const Matrix& to, int64_t rows,
+                int64_t columns);
+  void (*narrow)(const Quantizer& quantizer, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
+  void (*look_up)(const uint8_t* table, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
   // Moves bits, so it serves every type of four bytes.
   void (*copy)(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
   // These work along the first axis of [length][inner], whose rows are `stride` apart; the fold is then multiplied by
@@ -197,6 +254,10 @@ struct Kernels {
   void (*reduce)(Fold fold, const float* input, int64_t length, int64_t inner, int64_t stride, float scale,
                  float* output);
   void (*softmax)(const float* input, int64_t length, int64_t inner, int64_t stride, float* output);
+  // The index of the first largest of `sign` * element. One that is NaN never wins, and is never beaten if it comes
+  // first.
+  void (*arg_max)(Element element, float sign, const void* input, int64_t length, int64_t inner, int64_t stride,
+                  int64_t* output);
   // For measuring the machine's limits: does about `count` multiply-adds, or reads `count` floats.
   float (*multiply_at_peak)(int64_t count);
   float (*read_at_peak)(const float* data, int64_t count);

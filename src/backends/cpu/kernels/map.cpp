@@ -84,6 +84,8 @@ void map(const MapArgs& args) {
     case MapCode::less: return apply(args, [](Vec a, Vec b) { return flag(hn::Lt(a, b)); });
     case MapCode::less_equal: return apply(args, [](Vec a, Vec b) { return flag(hn::Le(a, b)); });
     case MapCode::quantize:
+      return apply(args,
+                   [=](Vec a, Vec b) { return clamp(hn::Round(hn::IfThenZeroElse(hn::IsNaN(a), a)) + b, low, high); });
     case MapCode::select:
       return apply(args, [](Vec a, Vec b, Vec c) { return hn::IfThenElse(hn::Eq(a, zero()), c, b); });
     case MapCode::not_zero: return apply(args, [](Vec a) { return flag(hn::Not(hn::Eq(a, zero()))); });

@@ -1,3 +1,4 @@
+#include "backends/cpu/kernels/elements.hpp"
 #include "backends/cpu/kernels/entries.hpp"
 #include "backends/cpu/kernels/math.hpp"
 
@@ -87,7 +88,51 @@ HWY_INLINE void normalise(const float* input, float* output, const FoldOver& fol
             TERCEL_INLINE_LAMBDA { used.store(used.load(output + at) * factor, output + at); });
 }
 
+template <class T>
+void arg_max_of_lines(float sign, const T* input, int64_t length, int64_t lines, int64_t* output) {
+  for (int64_t line = 0; line < lines; ++line, input += length) {
+    // Each lane keeps its own leader, and so the first of equals is the one with the least index among the lanes.
+    const Vec first = splat(static_cast<float>(*input) * sign);
+    Vec best = first;
+    Ints index = hn::Zero(ints);
+    for_each_vector(length, [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
+      const Vec x = load_as_floats(input + at, used) * splat(sign);
+      const auto wins = used.within(hn::Gt(x, best));
+      best = hn::IfThenElse(wins, x, best);
+      index = hn::IfThenElse(hn::RebindMask(ints, wins), hn::Iota(ints, at), index);
+    });
+    const auto loses = hn::RebindMask(ints, hn::Lt(best, hn::MaxOfLanes(floats, best)));
+    output[line] = hn::ReduceMin(ints, hn::IfThenElse(loses, hn::Set(ints, hwy::LimitsMax<int32_t>()), index));
+  }
+}
+
+template <class T>
+void arg_max_of_columns(float sign, const T* input, int64_t length, int64_t inner, int64_t stride, int64_t* output) {
+  for_each_vector(inner, [&](int64_t column, const auto& used) TERCEL_INLINE_LAMBDA {
+    Vec best = load_as_floats(input + column, used) * splat(sign);
+    Ints index = hn::Zero(ints);
+    for (int32_t i = 1; i < length; ++i) {
+      const Vec x = load_as_floats(input + i * stride + column, used) * splat(sign);
+      const auto wins = hn::Gt(x, best);
+      best = hn::IfThenElse(wins, x, best);
+      index = hn::IfThenElse(hn::RebindMask(ints, wins), hn::Set(ints, i), index);
+    }
+    alignas(64) int32_t indices[lanes];
+    hn::Store(index, ints, indices);
+    for (int64_t i = 0; i < least(lanes, inner - column); ++i) output[column + i] = indices[i];
+  });
+}
+
 }  // namespace
+
+void arg_max(Element element, float sign, const void* input, int64_t length, int64_t inner, int64_t stride,
+             int64_t* output) {
+  with_element(element, [&]<class T>(Type<T>) {
+    const auto* elements = static_cast<const T*>(input);
+    stride == 1 ? arg_max_of_lines(sign, elements, length, inner, output)
+                : arg_max_of_columns(sign, elements, length, inner, stride, output);
+  });
+}
 
 void reduce(Fold fold, const float* input, int64_t length, int64_t inner, int64_t stride, float scale, float* output) {
   constexpr decltype(&reduce_as<Fold::sum>) by_fold[]{reduce_as<Fold::sum>, reduce_as<Fold::product>,

@@ -4,12 +4,13 @@
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
 
-// The sum over t < taps of weights[t] * tap(t). A `Taps` of 0 means any number.
+// The sum over t < taps of weights[t] * tap(t). A `Taps` of 0 means any number. Each operation rounds, as it must for a
+// quantized image.
 template <int Taps, class Tap>
 HWY_INLINE Vec weighted_sum(const float* weights, int64_t taps, const Tap& tap) {
   if constexpr (Taps == 1) return tap(0);
   Vec sum = tap(0) * splat(weights[0]);
-  for (int64_t t = 1; t < (Taps > 0 ? Taps : taps); ++t) sum = hn::MulAdd(tap(t), splat(weights[t]), sum);
+  for (int64_t t = 1; t < (Taps > 0 ? Taps : taps); ++t) sum = sum + tap(t) * splat(weights[t]);
   return sum;
 }
 

@@ -26,6 +26,8 @@ inline constexpr bool has_pairs = lanes >= 8;
 HWY_INLINE constexpr int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 HWY_INLINE constexpr int64_t most(int64_t a, int64_t b) { return a < b ? b : a; }
 
+HWY_INLINE constexpr int64_t vectors_in(int64_t count) { return (count + lanes - 1) / lanes; }
+
 HWY_INLINE Vec splat(float x) { return hn::Set(floats, x); }
 HWY_INLINE Vec zero() { return hn::Zero(floats); }
 
@@ -50,6 +52,16 @@ HWY_INLINE Vec gate(Vec x, Vec scale, Vec shift, Vec low, Vec high) {
 struct Whole {
   HWY_INLINE static Vec load(const float* from) { return hn::LoadU(floats, from); }
   HWY_INLINE static void store(Vec x, float* to) { hn::StoreU(x, floats, to); }
+  HWY_INLINE static hn::Mask<decltype(floats)> within(hn::Mask<decltype(floats)> mask) { return mask; }
+  // For other elements, as many as a vector has floats.
+  template <class D>
+  HWY_INLINE static hn::Vec<D> load(D d, const hn::TFromD<D>* from) {
+    return hn::LoadU(d, from);
+  }
+  template <class D>
+  HWY_INLINE static void store(D d, hn::Vec<D> x, hn::TFromD<D>* to) {
+    hn::StoreU(x, d, to);
+  }
 };
 
 // The first 1 to `lanes` lanes; the others load as zero.
@@ -57,20 +69,39 @@ class Part {
  public:
   HWY_INLINE explicit Part(int64_t count) : count_(count), mask_(hn::FirstN(floats, count)) {}
 
-  HWY_INLINE Vec load(const float* from) const {
-    return lanes > 4 ? hn::MaskedLoad(mask_, floats, from) : hn::LoadN(floats, from, count_);
-  }
-  HWY_INLINE void store(Vec x, float* to) const {
-    if constexpr (lanes == 16) {
-      hn::BlendedStore(x, mask_, floats, to);
+  HWY_INLINE Vec load(const float* from) const { return load(floats, from); }
+  HWY_INLINE void store(Vec x, float* to) const { store(floats, x, to); }
+  HWY_INLINE hn::Mask<decltype(floats)> within(hn::Mask<decltype(floats)> mask) const { return hn::And(mask, mask_); }
+
+  template <class D>
+  HWY_INLINE hn::Vec<D> load(D d, const hn::TFromD<D>* from) const {
+    if constexpr (lanes == 16 || (lanes == 8 && sizeof *from == sizeof(float))) {
+      return hn::MaskedLoad(mask(d), d, from);
     } else {
-      store_pieces(floats, x, to, count_);  // AVX2's masked store is microcoded on AMD
+      return hn::LoadN(d, from, count_);
+    }
+  }
+  template <class D>
+  HWY_INLINE void store(D d, hn::Vec<D> x, hn::TFromD<D>* to) const {
+    if constexpr (lanes == 16) {
+      hn::BlendedStore(x, mask(d), d, to);
+    } else {
+      store_pieces(d, x, to, count_);  // AVX2's masked store is microcoded on AMD
     }
   }
 
  private:
   template <class D>
-  HWY_INLINE static void store_pieces(D d, hn::Vec<D> x, float* to, int64_t count) {
+  HWY_INLINE hn::Mask<D> mask(D d) const {
+    if constexpr (sizeof(hn::TFromD<D>) == sizeof(float)) {
+      return hn::RebindMask(d, mask_);
+    } else {
+      return hn::DemoteMaskTo(d, floats, mask_);
+    }
+  }
+
+  template <class D>
+  HWY_INLINE static void store_pieces(D d, hn::Vec<D> x, hn::TFromD<D>* to, int64_t count) {
     constexpr int64_t size = hn::MaxLanes(D());
     if (size == 1 || count == size) return hn::StoreU(x, d, to);
     if constexpr (size > 1) {
@@ -94,7 +125,8 @@ HWY_INLINE void for_each_vector(int64_t count, const Work& work) {
 }
 
 // Keeps GCC from loading `x` again for each instruction that uses it.
-HWY_INLINE Vec in_register(Vec x) {
+template <class V>
+HWY_INLINE V in_register(V x) {
 #if HWY_ARCH_X86
   asm("" : "+v"(x.raw));
 #endif

@@ -31,11 +31,14 @@ float read_at_peak(const float* data, int64_t count) {
 
 }  // namespace
 
+extern const IntegerKernels integer_kernels;
 extern const Kernels kernels;
 const Kernels kernels{.name = HWY_STR(TERCEL_ISA),
                       .lanes = lanes,
                       .panel_vectors = panel_vectors,
                       .has_pairs = has_pairs,
+                      .integers = &integer_kernels,
+                      .words = &integer_kernels,
                       .dot = dot,
                       .depthwise = depthwise,
                       .pool = pool,
@@ -44,9 +47,13 @@ const Kernels kernels{.name = HWY_STR(TERCEL_ISA),
                       .resample = resample,
                       .blend = blend,
                       .map = map,
+                      .widen = widen,
+                      .narrow = narrow,
+                      .look_up = look_up,
                       .copy = copy,
                       .reduce = reduce,
                       .softmax = softmax,
+                      .arg_max = arg_max,
                       .multiply_at_peak = multiply_at_peak,
                       .read_at_peak = read_at_peak};
 

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "backends/cpu/layer.hpp"
+#include "backends/cpu/panels.hpp"
+
+namespace tercel::cpu {
+
+// Convolutions and matrix products, straight from the definition. The dot kernel finds each term through a table of
+// offsets, so there is no im2col; where a window hangs over the border, it reads from a band of rows with a halo. This
+// class has the geometry, and those derived from it the arithmetic.
+class DotLayer : public Layer {
+ public:
+  // Does all that only a layer that will run needs.
+  void prepare(Context& context);
+  Range input_rows(int64_t row) const override { return window_rows(dot_.window[0], row); }
+  void run(const Operands& operands, Range rows, Range channels, std::byte* scratch) const override;
+
+ protected:
+  struct Form {
+    // Of a term of the input, and of a weight, as the kernel reads them.
+    int64_t term_bytes = 0;
+    // The terms that the kernel takes from each offset; 0 leaves it to each panel.
+    int64_t group = 0;
+    // Whether the image's own elements are such terms.
+    bool is_native = true;
+    // Tells apart the packings of one constant that the above does not.
+    int64_t variant = 0;
+  };
+
+  // A transposed convolution is an ordinary one for each phase: the outputs that lie `spread` apart. Others have one.
+  struct Phase {
+    int64_t row;
+    int64_t column;
+    Terms terms;
+    // Where each panel's weights begin in the packed form, in bytes.
+    std::vector<int64_t> positions;
+  };
+
+  // Outputs that follow each other from (y, x) on, for one panel.
+  struct Block {
+    const Operands& operands;
+    int64_t y;
+    int64_t x;
+    const Phase& phase;
+    const Panel& panel;
+    // Whether the last call had other inputs.
+    bool has_new_inputs;
+    // Room for 4 bytes a pixel, which stays as it is between calls.
+    std::byte* scratch;
+  };
+
+  DotLayer(const Context& context, NodeId id, const Form& form);
+
+  // Writes `count` terms that stand for zero.
+  virtual void fill(std::byte* terms, int64_t count) const = 0;
+  // Writes the dense terms of `count` pixels, which are the rows of `pixels`.
+  virtual void stage(const Matrix& pixels, int64_t count, std::byte* terms) const = 0;
+  virtual int64_t packed_bytes(const Terms& terms, const Panel& panel) const = 0;
+  // Packs the `depth_` terms from number `first` on, in order. The rows of `weights` are terms, and its columns
+  // channels.
+  virtual void pack(const Terms& terms, const Panel& panel, const Matrix& weights, int64_t first,
+                    std::byte* packed) const = 0;
+  // `args` lacks only what depends on the arithmetic; its weights are the packed panel's.
+  virtual void multiply(DotArgs args, const Block& block) const = 0;
+
+  Dot dot_;
+  // The input channels of one group.
+  int64_t depth_;
+  std::vector<Phase> phases_;
+
+ private:
+  struct AxisPhase {
+    std::vector<int64_t> taps;
+    // Where each tap reads for the phase's first output.
+    std::vector<int64_t> positions;
+    int64_t outputs = 0;
+  };
+
+  struct Axis {
+    Axis(const WindowAxis& window, int64_t outputs);
+    // The inputs that `count` outputs of every phase read.
+    int64_t span(int64_t count) const { return (count - 1) * stride + reach; }
+    int64_t steps() const { return phases[0].outputs; }
+
+    int64_t stride;
+    int64_t spread;
+    int64_t first;
+    int64_t reach;
+    std::vector<AxisPhase> phases;
+  };
+
+  void plan_band(const Context& context);
+  std::vector<int32_t> offsets(const AxisPhase& down, const AxisPhase& across) const;
+  int64_t plan_phases();
+  void pack_all(const std::byte* weights, std::byte* packed, Range channels) const;
+  Image fill_band(const Image& image, Range steps, Range present, std::byte* memory) const;
+  void run_phase(const Operands& whole, const Image& input, const Phase& phase, Range rows, Range channels,
+                 const std::byte* weights, std::byte* scratch) const;
+
+  Form form_;
+  Strided weight_layout_;
+  int64_t weight_element_bytes_;
+  Axis vertical_;
+  Axis horizontal_;
+  std::vector<Panel> panels_;
+  bool streams_ = false;
+  int64_t block_pixels_ = 0;
+  // Terms that lie side by side in the input.
+  int64_t run_ = 0;
+  // 0 if the input is read where it lies.
+  int64_t band_row_terms_ = 0;
+  int64_t band_steps_ = 0;
+  // In the scratch memory, after the Block's.
+  int64_t band_position_ = 0;
+  int64_t weights_position_ = 0;
+  Constant::Elements packed_;
+};
+
+}  // namespace tercel::cpu

@@ -1,0 +1,78 @@
+// The sum of (x - z) * w is that of x * w, and a correction for each channel that is packed before its weights. Where
+// the weights are shifted to fit signed bytes, a correction for each pixel takes the shift out again.
+#include <vector>
+
+#include "backends/cpu/dot_layer.hpp"
+#include "backends/cpu/integer_form.hpp"
+
+namespace tercel::cpu {
+namespace {
+
+class IntegerDotLayer final : public DotLayer {
+ public:
+  IntegerDotLayer(Context& context, NodeId id, const IntegerForm& form)
+      : DotLayer(context, id, {form.term_bytes(), form.group(), form.is_native(), form.variant()}), integer_(form) {
+    prepare(context);
+    if (form.weight_shift() == 0) return;
+    // The pixel's correction is itself a product, with one channel whose every weight is the shift.
+    const Panel panel{.channels = {0, 1}, .terms = form.group(), .width = kernels_.lanes};
+    for (const Phase& phase : phases_) {
+      std::vector<std::byte>& weights = shifts_.emplace_back(phase.terms.packed_count(panel));
+      for (int64_t term = 0; term < phase.terms.count(); ++term)
+        form.set_term(weights.data(), phase.terms.position(panel, term), form.weight_shift());
+    }
+  }
+
+ private:
+  static int64_t correction_bytes(const Panel& panel) { return panel.width * int64_t{sizeof(int32_t)}; }
+
+  void fill(std::byte* terms, int64_t count) const override { integer_.fill_terms(terms, count); }
+
+  void stage(const Matrix& pixels, int64_t count, std::byte* terms) const override {
+    integer_.kernels().stage(integer_.image_element(), pixels, terms, count, in_[3]);
+  }
+
+  int64_t packed_bytes(const Terms& terms, const Panel& panel) const override {
+    return correction_bytes(panel) + terms.packed_count(panel) * integer_.term_bytes();
+  }
+
+  void pack(const Terms& terms, const Panel& panel, const Matrix& weights, int64_t first,
+            std::byte* packed) const override {
+    const IntegerForm form = integer_;  // a copy, which the stores cannot alias
+    auto* corrections = reinterpret_cast<int32_t*>(packed);
+    for (int64_t term = 0; term < depth_; ++term) {
+      std::byte* row = packed + correction_bytes(panel) + terms.position(panel, first + term) * form.term_bytes();
+      for (int64_t c = 0, channels = panel.channels.size(); c < channels; ++c) {
+        const int32_t weight = form.weight(weights.data, term * weights.row_stride + c * weights.column_stride);
+        form.set_term(row, c * form.group(), weight + form.weight_shift());
+        form.correct(corrections[c], weight);
+      }
+    }
+  }
+
+  void multiply(DotArgs args, const Block& block) const override {
+    IntegerSink sink = integer_.sink(epilogue_, block.operands, block.y, block.x, block.panel.channels.begin);
+    sink.corrections = static_cast<const int32_t*>(args.weights);
+    args.weights = sink.corrections + block.panel.width;
+    if (!shifts_.empty()) sink.pixel_corrections = reinterpret_cast<const int32_t*>(block.scratch);
+    if (!shifts_.empty() && block.has_new_inputs) {
+      DotArgs sums = args;
+      sums.weights = shifts_[&block.phase - phases_.data()].data();
+      sums.channels = 1;
+      integer_.kernels().dot(sums, {.data = block.scratch, .pixel_stride = 1, .quantizer = {Element::int32}});
+    }
+    integer_.kernels().dot(args, sink);
+  }
+
+  IntegerForm integer_;
+  // For each phase, if the weights are shifted.
+  std::vector<std::vector<std::byte>> shifts_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> make_integer_dot_layer(Context& context, NodeId id) {
+  return std::make_unique<IntegerDotLayer>(context, id, IntegerForm(context, context.node(id)));
+}
+
+}  // namespace tercel::cpu

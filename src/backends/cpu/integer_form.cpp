@@ -1,0 +1,86 @@
+#include "backends/cpu/integer_form.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "tensor/element.hpp"
+
+namespace tercel::cpu {
+namespace {
+
+// Keys of what is kept with a constant here. Those of packed weights begin with a positive number.
+constexpr int64_t bound_key = -1;
+constexpr int64_t narrow_key = -2;
+
+// The largest sum of |element - zero| over the elements whose number, divided by `inner`, leaves one remainder modulo
+// `outputs`. It is kept with the constant, so that a later plan reads nothing.
+double largest_sum(const Constant& constant, int32_t zero, int64_t outputs, int64_t inner) {
+  const auto kept = constant.packed({bound_key, zero, outputs, inner}, [&] {
+    std::vector<double> sums(outputs);
+    const Constant::Elements elements = constant.elements();
+    with_element_type(constant.type(), [&]<class T>(std::type_identity<T>) {
+      for (int64_t i = 0, count = constant.shape().count(); i < count; ++i) {
+        sums[i / inner % outputs] +=
+            std::abs(static_cast<double>(reinterpret_cast<const T*>(elements.get())[i]) - zero);
+      }
+    });
+    const auto largest = std::make_shared<double>(std::ranges::max(sums));
+    return Constant::Elements(largest, reinterpret_cast<const std::byte*>(largest.get()));
+  });
+  return *reinterpret_cast<const double*>(kept.get());
+}
+
+}  // namespace
+
+bool has_integer_kernel(const Graph& graph, const Node& node) {
+  const Known* weights = graph[node.inputs[1]].as<Known>();
+  if (graph[node.inputs[0]].type != DType::int16) return weights != nullptr || node.as<Dot>() != nullptr;
+  const Known* bias = graph[node.inputs[2]].as<Known>();
+  const IntegerSum& sum = *node.integer_sum();
+  if (!weights || !bias || !sum.is_scaled) return false;
+  const int64_t outputs = node.shape[3];
+  const int64_t inner = node.as<Dot>() ? weights->constant->shape().slice(2, 5).count() : 1;
+  return largest_sum(*weights->constant, sum.weight_zero, outputs, inner) * (32768 + std::abs(sum.image_zero)) +
+             largest_sum(*bias->constant, 0, outputs, 1) <=
+         std::numeric_limits<int32_t>::max();
+}
+
+void fill_integers(std::byte* data, int64_t count, int64_t bytes, int32_t value) {
+  if (bytes == 1 || value == 0) {
+    std::fill_n(data, count * bytes, static_cast<std::byte>(value));
+    return;
+  }
+  // Doubling what is there lets the C library's vectors do the work.
+  auto* words = reinterpret_cast<int16_t*>(data);
+  std::fill_n(words, std::min<int64_t>(count, 16), static_cast<int16_t>(value));
+  for (int64_t done = 16; done < count; done *= 2) std::copy_n(words, std::min(done, count - done), words + done);
+}
+
+IntegerForm::IntegerForm(const Context& context, const Node& node)
+    : kernels_(context.node(node.inputs[0]).type == DType::int16 ? *context.kernels.words : *context.kernels.integers),
+      sum_(*node.integer_sum()),
+      image_type_(context.node(node.inputs[0]).type),
+      has_signed_weights_(context.node(node.inputs[1]).type == DType::int8) {
+  if (image_type_ != DType::int16) return;
+  const Constant& bias = *context.node(node.inputs[2]).as<Known>()->constant;
+  narrow_bias_ = bias.packed({narrow_key}, [&] {
+    const auto memory = allocate_bytes(node.shape[3] * int64_t{sizeof(int32_t)});
+    std::copy_n(reinterpret_cast<const int64_t*>(bias.elements().get()), node.shape[3],
+                reinterpret_cast<int32_t*>(memory.get()));
+    return memory;
+  });
+}
+
+IntegerSink IntegerForm::sink(const Epilogue& epilogue, const Operands& operands, int64_t row, int64_t column,
+                              int64_t channel) const {
+  const std::byte* bias = narrow_bias_ ? narrow_bias_.get() : operands.inputs[2].data;
+  return {.data = operands.output.at<std::byte>(row, column, channel),
+          .pixel_stride = operands.output.pixel_stride,
+          .bias = reinterpret_cast<const int32_t*>(bias) + channel,
+          .scales = sum_.is_scaled ? operands.inputs[3].at(0, 0, 0) + channel : nullptr,
+          .quantizer = sum_.is_scaled ? epilogue.quantizer() : Quantizer{Element::int32}};
+}
+
+}  // namespace tercel::cpu

@@ -1,0 +1,67 @@
+// How an integer Dot or Depthwise meets the kernels, whose sums are of plain terms and weights, and wrap at 32 bits.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/layer.hpp"
+
+namespace tercel::cpu {
+
+// Whether the kernels can compute the node. For an int16 image, its constants must prove that no sum passes 32 bits.
+bool has_integer_kernel(const Graph& graph, const Node& node);
+
+// Writes `value` to `count` integers of 1 or 2 `bytes`.
+void fill_integers(std::byte* data, int64_t count, int64_t bytes, int32_t value);
+
+class IntegerForm {
+ public:
+  IntegerForm(const Context& context, const Node& node);
+
+  const IntegerKernels& kernels() const { return kernels_; }
+  int64_t group() const { return kernels_.group; }
+  int64_t term_bytes() const { return int64_t{sizeof(int32_t)} / group(); }
+  Element image_element() const { return element_of(image_type_); }
+  // Whether the image's elements are terms as they are.
+  bool is_native() const { return image_type_ == (group() == 4 ? DType::uint8 : DType::int16); }
+  // The term that stands for zero.
+  int32_t zero_term() const { return sum_.image_zero + (group() == 4 && image_type_ == DType::int8 ? 128 : 0); }
+  // Tells packings apart.
+  int64_t variant() const { return int64_t{zero_term()} * 1024 + sum_.weight_zero; }
+
+  // Weight number `index`, less its zero point.
+  int32_t weight(const void* weights, int64_t index) const {
+    return (has_signed_weights_ ? int32_t{static_cast<const int8_t*>(weights)[index]}
+                                : static_cast<const uint8_t*>(weights)[index]) -
+           sum_.weight_zero;
+  }
+  // What must be added to any such weight for it to fit a signed term.
+  int32_t weight_shift() const { return group() == 2 ? 0 : sum_.weight_zero - (has_signed_weights_ ? 0 : 128); }
+  void set_term(std::byte* terms, int64_t index, int32_t value) const {
+    if (group() == 4) {
+      terms[index] = static_cast<std::byte>(value);
+    } else {
+      reinterpret_cast<int16_t*>(terms)[index] = static_cast<int16_t>(value);
+    }
+  }
+  // Writes `count` times the term that stands for zero.
+  void fill_terms(std::byte* terms, int64_t count) const { fill_integers(terms, count, term_bytes(), zero_term()); }
+  // Takes a weight's product with the zero point out of a correction.
+  void correct(int32_t& correction, int32_t weight) const {
+    correction = static_cast<int32_t>(static_cast<uint32_t>(correction) - static_cast<uint32_t>(weight * zero_term()));
+  }
+
+  // For outputs from this one on, without the corrections.
+  IntegerSink sink(const Epilogue& epilogue, const Operands& operands, int64_t row, int64_t column,
+                   int64_t channel) const;
+
+ private:
+  const IntegerKernels& kernels_;
+  IntegerSum sum_;
+  DType image_type_;
+  bool has_signed_weights_;
+  // The int64 bias of an int16 image, as int32.
+  Constant::Elements narrow_bias_;
+};
+
+}  // namespace tercel::cpu

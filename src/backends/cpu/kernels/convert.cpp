@@ -1,0 +1,82 @@
+// Between floats and small integers, and from bytes through a table.
+#include "backends/cpu/kernels/elements.hpp"
+#include "backends/cpu/kernels/entries.hpp"
+
+namespace tercel::cpu::TERCEL_ISA {
+namespace {
+
+// Calls `work(source, target, count)` for each row, or once if the rows follow each other in both.
+template <class From, class To, class Work>
+HWY_INLINE void for_each_row(Matrix from, Matrix to, int64_t rows, int64_t columns, const Work& work) {
+  if (from.row_stride == columns && to.row_stride == columns) {
+    columns *= rows;
+    rows = 1;
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    work(reinterpret_cast<const From*>(from.data) + row * from.row_stride,
+         reinterpret_cast<To*>(to.data) + row * to.row_stride, columns);
+  }
+}
+
+template <class To>
+void narrow_to(Quantizer quantizer, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
+  for_each_row<float, To>(from, to, rows, columns, [&](const float* source, To* target, int64_t count) {
+    for_each_vector(count, [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
+      const Vec x = used.load(source + at);
+      store_low_bits(quantized(hn::IfThenZeroElse(hn::IsNaN(x), x), quantizer), target + at, used);
+    });
+  });
+}
+
+}  // namespace
+
+void widen(Element element, float zero, float scale, const Matrix& from, const Matrix& to, int64_t rows,
+           int64_t columns) {
+  with_element(element, [&]<class T>(Type<T>) {
+    for_each_row<T, float>(from, to, rows, columns, [=](const T* source, float* target, int64_t count) {
+      for_each_vector(count, [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
+        used.store((load_as_floats(source + at, used) - splat(zero)) * splat(scale), target + at);
+      });
+    });
+  });
+}
+
+void narrow(const Quantizer& quantizer, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
+  (quantizer.element <= Element::int8 ? narrow_to<uint8_t> : narrow_to<uint16_t>)(quantizer, from, to, rows, columns);
+}
+
+// A byte shuffle looks 16 entries up by the low nibble, and the high nibble's bits then choose among 16 such results.
+void look_up(const uint8_t* table, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
+  constexpr hn::ScalableTag<uint8_t> bytes;
+  using Bytes = hn::Vec<decltype(bytes)>;
+  constexpr int64_t width = hn::MaxLanes(bytes);
+  const auto entries = [&](Bytes x) TERCEL_INLINE_LAMBDA {
+    const Bytes low = x & hn::Set(bytes, 15);
+    Bytes found[8];
+    TERCEL_UNROLL
+    for (int64_t i = 0; i < 8; ++i) {
+      const auto shuffled = [&](int64_t part) TERCEL_INLINE_LAMBDA {
+        return hn::TableLookupBytes(hn::LoadDup128(bytes, table + 16 * part), low);
+      };
+      found[i] = hn::IfThenElse(hn::TestBit(x, hn::Set(bytes, 128)), shuffled(i + 8), shuffled(i));
+    }
+    TERCEL_UNROLL
+    for (int half = 4; half > 0; half /= 2) {
+      const auto is_upper = hn::TestBit(x, hn::Set(bytes, 16 * half));
+      TERCEL_UNROLL
+      for (int i = 0; i < half; ++i) found[i] = hn::IfThenElse(is_upper, found[i + half], found[i]);
+    }
+    return found[0];
+  };
+  for_each_row<uint8_t, uint8_t>(from, to, rows, columns, [&](const uint8_t* source, uint8_t* target, int64_t count) {
+    int64_t at = 0;
+    // With 16 bytes a vector, plain loads are faster.
+    for (; width > 16 && at + width <= count; at += width)
+      hn::StoreU(entries(hn::LoadU(bytes, source + at)), bytes, target + at);
+    if (width == 64 && at < count)
+      return hn::StoreN(entries(hn::LoadN(bytes, source + at, count - at)), bytes, target + at, count - at);
+    for (; at < count; ++at) target[at] = table[source[at]];
+  });
+}
+
+}  // namespace tercel::cpu::TERCEL_ISA

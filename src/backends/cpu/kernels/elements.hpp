@@ -1,0 +1,56 @@
+// Integers of 8 and 16 bits, one to each 32-bit lane.
+#pragma once
+
+#include "backends/cpu/kernels/simd.hpp"
+
+namespace tercel::cpu::TERCEL_ISA {
+
+inline constexpr hn::RebindToSigned<decltype(floats)> ints;
+using Ints = hn::Vec<decltype(ints)>;
+
+template <class T>
+struct Type {
+  using Element = T;
+};
+
+// Calls `work(Type<T>())` for a float32 or an integer of 8 or 16 bits.
+template <class Work>
+HWY_INLINE void with_element(Element element, const Work& work) {
+  switch (element) {
+    case Element::uint8: return work(Type<uint8_t>());
+    case Element::int8: return work(Type<int8_t>());
+    case Element::uint16: return work(Type<uint16_t>());
+    case Element::int16: return work(Type<int16_t>());
+    default: return work(Type<float>());
+  }
+}
+
+template <class T, class Lanes>
+HWY_INLINE Vec load_as_floats(const T* from, const Lanes& used) {
+  if constexpr (hwy::IsFloat<T>()) {
+    return used.load(from);
+  } else {
+    return hn::ConvertTo(floats, hn::PromoteTo(ints, used.load(hn::Rebind<T, decltype(floats)>(), from)));
+  }
+}
+
+// Stores the lowest bits of each lane as a `T`, which is unsigned.
+template <class T, class Lanes>
+HWY_INLINE void store_low_bits(Ints x, T* to, const Lanes& used) {
+  const hn::Rebind<T, decltype(floats)> narrow;
+  const auto bits = hn::BitCast(hn::RebindToUnsigned<decltype(ints)>(), x);
+  if constexpr (sizeof(T) == sizeof(float)) {
+    used.store(narrow, bits, to);
+  } else {
+    used.store(narrow, hn::TruncateTo(narrow, bits), to);
+  }
+}
+
+// The quantized value, in the low 16 bits of each lane. `x` is no NaN.
+HWY_INLINE Ints quantized(Vec x, const Quantizer& quantizer) {
+  // Adding this rounds half to even, and leaves the integer in the lowest bits.
+  const Vec rounded = clamp(x, splat(quantizer.low), splat(quantizer.high)) + splat(0x1.8p23F);
+  return hn::BitCast(ints, rounded) + hn::Set(ints, quantizer.zero);
+}
+
+}  // namespace tercel::cpu::TERCEL_ISA

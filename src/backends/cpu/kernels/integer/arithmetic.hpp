@@ -1,0 +1,105 @@
+// Each 32-bit lane holds a group of terms, which one instruction multiplies by their weights and adds to the lane's
+// sum: four bytes where TERCEL_BYTES says that the CPU can do that exactly, and otherwise two 16-bit words.
+#pragma once
+
+#include "backends/cpu/kernels/elements.hpp"
+
+namespace tercel::cpu::TERCEL_ISA {
+
+#ifdef TERCEL_BYTES
+using Term = uint8_t;
+
+HWY_INLINE Ints multiply_add(Ints terms, Ints weights, Ints sum) {
+#if HWY_TARGET == HWY_AVX2
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(terms.raw), "x"(weights.raw));
+#else
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(terms.raw), "v"(weights.raw));
+#endif
+  return sum;
+}
+#else
+using Term = int16_t;
+
+HWY_INLINE Ints multiply_add(Ints terms, Ints weights, Ints sum) {
+  const hn::Repartition<int16_t, decltype(ints)> words;
+  return in_register(sum + hn::WidenMulPairwiseAdd(ints, hn::BitCast(words, terms), hn::BitCast(words, weights)));
+}
+#endif
+
+inline constexpr int group = sizeof(int32_t) / sizeof(Term);
+inline constexpr hn::ScalableTag<Term> terms;
+using Terms = hn::Vec<decltype(terms)>;
+inline constexpr int64_t term_lanes = hn::MaxLanes(terms);
+
+template <class T>
+HWY_INLINE Term to_term(T x) {
+  return static_cast<Term>(group == 4 && hwy::IsSigned<T>() ? x + 128 : x);
+}
+
+// The first `count` lanes, or all.
+template <class T>
+HWY_INLINE Terms load_terms(const T* from, int64_t count = term_lanes) {
+  const hn::Rebind<T, decltype(terms)> source;
+  const auto x = count == term_lanes ? hn::LoadU(source, from) : hn::LoadN(source, from, count);
+  if constexpr (sizeof(T) < sizeof(Term)) {
+    return hn::PromoteTo(terms, x);
+  } else {
+    return hn::BitCast(terms, x) ^ hn::Set(terms, to_term(T{0}));
+  }
+}
+
+// Calls `work(Type<T>())` for an image's elements.
+template <class Work>
+HWY_INLINE void with_image_element(Element element, const Work& work) {
+  if constexpr (group == 2) {
+    if (element == Element::int16) return work(Type<int16_t>());
+  }
+  element == Element::uint8 ? work(Type<uint8_t>()) : work(Type<int8_t>());
+}
+
+// What the sums of the vector at `channel` begin with. `corrections` are padded to whole vectors.
+template <class Lanes>
+HWY_INLINE Ints first_sum(const IntegerSink& sink, int64_t channel, const Lanes& used) {
+  const Ints correction = sink.corrections ? hn::LoadU(ints, sink.corrections + channel) : hn::Zero(ints);
+  return sink.bias ? correction + used.load(ints, sink.bias + channel) : correction;
+}
+
+// Takes the first `count` pixels' sums to the sink. `last` has the last vector's lanes.
+template <int Pixels, int Vectors, class Lanes>
+HWY_INLINE void finish(const Ints (&sums)[Pixels][Vectors], const IntegerSink& sink, int64_t pixel, int64_t channel,
+                       const Lanes& last, int64_t count = Pixels) {
+  const auto store = [&]<class T>(Type<T>, const auto& bits) TERCEL_INLINE_LAMBDA {
+    const int64_t stride = sink.pixel_stride;
+    T* target = static_cast<T*>(sink.data) + pixel * stride + channel;
+    TERCEL_UNROLL
+    for (int p = 0; p < Pixels; ++p) {
+      if (p >= count) break;
+      TERCEL_UNROLL
+      for (int v = 0; v + 1 < Vectors; ++v) store_low_bits(bits(sums[p][v], v), target + v * lanes, Whole());
+      store_low_bits(bits(sums[p][Vectors - 1], Vectors - 1), target + (Vectors - 1) * lanes, last);
+      step_on(target, stride);
+    }
+  };
+  const Quantizer quantizer = sink.quantizer;  // a copy, which the stores cannot alias
+  if (quantizer.element == Element::int32)
+    return store(Type<uint32_t>(), [](Ints sum, int /*v*/) TERCEL_INLINE_LAMBDA { return sum; });
+  Vec scales[Vectors];
+  TERCEL_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    scales[v] =
+        v + 1 < Vectors ? Whole::load(sink.scales + channel + v * lanes) : last.load(sink.scales + channel + v * lanes);
+  }
+  const auto scaled = [&](Ints sum, int v) TERCEL_INLINE_LAMBDA { return hn::ConvertTo(floats, sum) * scales[v]; };
+  const auto rounded = [&](Ints sum, int v) TERCEL_INLINE_LAMBDA { return quantized(scaled(sum, v), quantizer); };
+  if (quantizer.element <= Element::int8) return store(Type<uint8_t>(), rounded);
+  if (quantizer.element != Element::float32) return store(Type<uint16_t>(), rounded);
+  store(Type<uint32_t>(), [&](Ints sum, int v) TERCEL_INLINE_LAMBDA { return hn::BitCast(ints, scaled(sum, v)); });
+}
+
+// The members of IntegerKernels, which states their contracts.
+void integer_dot(const DotArgs& args, const IntegerSink& sink);
+void stage(Element element, const Matrix& from, void* to, int64_t pixels, int64_t channels);
+void integer_depthwise(const GroupedWindow& window, const IntegerSink& sink);
+void interleave(Element element, const void* const* rows, int64_t count, int32_t* to);
+
+}  // namespace tercel::cpu::TERCEL_ISA
