@@ -84,15 +84,15 @@ def test_conversions(dtype: type) -> None:
     x = spanning(dtype, -2, 3, 5, 37)
     check("DEQUANTIZE", x)
     check("QUANTIZE", noise(5, 37, low=-4, high=4), result=x)
-    for other in {np.uint8: [np.uint8, np.int8], np.int8: [np.uint8, np.int8, np.int16]}.get(
-        dtype, [np.int8, np.int16]
-    ):
+    # LiteRT has no conversion between uint8 and int16.
+    for other in np.int8, np.uint8 if dtype == np.uint8 else np.int16:
         check("QUANTIZE", x, result=spanning(other, -1, 2.5))
     check("CAST", x, result=np.int32, steps=0)
 
 
 def test_conversions_of_other_grids() -> None:
     check("DEQUANTIZE", Quantized(noise(4, 3, low=-128, high=128, dtype=np.int8), [1, 2, 3], [-5, 0, 9], axis=1))
+    check("QUANTIZE", spanning(np.int8, -2, 3, 50), result=spanning(np.uint8, -1, 2.5))
     check("DEQUANTIZE", weights_for(np.int8, 3, 5, is_int4=True), inputs=0)
     check("QUANTIZE", spanning(np.int16, -2, 2, 50), result=Quantized(np.zeros(0, np.int32), 1e-5))
 
@@ -262,13 +262,14 @@ def test_resize(dtype: type) -> None:
 @every_type
 def test_movers(dtype: type) -> None:
     x, y = spanning(dtype, -2, 3, 2, 4, 6, 8), spanning(dtype, -1, 4, 2, 4, 6, 8)
-    for operator, *operands in [
+    cases: list[tuple[Any, ...]] = [
         ("RESHAPE", x, [8, -1]),
         ("TRANSPOSE", x, [3, 0, 2, 1]),
         ("PAD", x, [[0, 0], [1, 2], [0, 3], [0, 1]]),
         ("SLICE", x, [0, 1, 2, 3], [1, 2, 3, 4]),
         ("GATHER_ND", x, [[1, 3], [0, 2]]),
-    ]:
+    ]
+    for operator, *operands in cases:
         check(operator, *operands, result=x, steps=0)
         check_by_definition(operator, *operands, result=y)
     check_by_definition("SPACE_TO_BATCH_ND", x, [2, 2], [[1, 1], [0, 2]], result=x)

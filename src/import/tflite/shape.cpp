@@ -34,9 +34,9 @@ Lowering concatenation(Node& node) {
   return [axis = node.integer("axis"), activation = node.activation(), codings = node.codings()](const Inputs& in) {
     if (!codings.outputs[0]) return activation(concat(in.values, axis));
     const Target target = codings.target(in, activation);
-    std::vector<Quantized> pieces;
+    std::vector<Quantized> pieces(in.values.size());
     for (size_t i = 0; i < in.values.size(); ++i)
-      pieces.push_back(codings.inputs[i] ? codings.input(in, i) : Quantized{in[i], target.grid});
+      pieces[i] = codings.inputs[i] ? codings.input(in, i) : Quantized{in[i], target.grid};
     return concat(pieces, axis, target);
   };
 }
