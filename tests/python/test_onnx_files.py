@@ -73,7 +73,7 @@ def test_all_that_is_unsupported_is_listed_at_once() -> None:
         (node("ReduceMax", axes=[1]), 'attribute "axes" is not supported in opset 19'),
         (node("ArgMax", keepdims=2), "keepdims 2"),
         (node("Cast", to=TensorProto.BFLOAT16), "bfloat16"),
-        (node("QuantizeLinear", "x,x"), "QuantizeLinear"),
+        (node("QuantizeLinear", "x,x", output_dtype=TensorProto.FLOAT8E5M2), "float8e5m2"),
     ],
 )
 def test_refused_at_load(refused: onnx.NodeProto, cause: str) -> None:

@@ -58,12 +58,16 @@ def load(
 
 
 def expect(session: tercel.InferenceSession, inputs: Named, expected: Sequence[Array]) -> None:
-    """Runs twice, after a run that leaves NaN all over the arena."""
-    session.run(None, {name: np.full_like(array, np.nan) for name, array in inputs.items()})
+    """Runs twice, after a run that leaves NaN, or other integers, all over the arena."""
+    session.run(
+        None,
+        {name: np.full_like(array, np.nan) if array.dtype.kind == "f" else ~array for name, array in inputs.items()},
+    )
     for _ in range(2):
         for actual, wanted in zip(session.run(None, dict(inputs)), expected, strict=True):
             largest = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0))
-            np.testing.assert_allclose(actual, wanted, rtol=0, atol=2e-5 * largest, strict=True)
+            tolerance = 2e-5 * largest if wanted.dtype.kind == "f" else 0
+            np.testing.assert_allclose(actual, wanted, rtol=0, atol=tolerance, strict=True)
 
 
 def check(nodes: Sequence[NodeProto], inputs: Named, outputs: Named, opset: int = 21, **constants: Array) -> None:
@@ -249,3 +253,40 @@ class TestWindows:
     def test_ceil_mode_counts_no_overhang_and_emits_no_empty_window(self, pads: list[int], y: list[float]) -> None:
         pool = node("y = AveragePool x", kernel_shape=[2], strides=[2], pads=pads, ceil_mode=1, count_include_pad=1)
         check([pool], {"x": floats([[[1, 2, 3, 4, 5]]])}, {"y": floats([[y]])})
+
+
+class TestQuantized:
+    @pytest.mark.parametrize("size", [1, 40])
+    def test_pairs_of_products_do_not_saturate(self, size: int) -> None:
+        a, b = np.full((size, 64), 255, np.uint8), np.full((64, size), 127, np.int8)
+        y = {"y": np.full((size, size), 2_072_640, np.int32)}
+        check([node("y = MatMulInteger a b")], {"a": a}, y, b=b)
+        check([node("y = MatMulInteger a b")], {"a": a, "b": b}, y)
+
+    @pytest.mark.parametrize("side", [65, 67])
+    def test_a_wide_average_does_not_overflow(self, side: int) -> None:
+        nodes = [
+            node("r = DequantizeLinear x s"),
+            node("a = AveragePool r", kernel_shape=[65, 65]),
+            node("y = QuantizeLinear a s"),
+        ]
+        x = np.full((1, 3, side, side), 255, np.uint8)
+        check(nodes, {"x": x}, {"y": x[..., 64:, 64:]}, s=floats(0.1))
+
+    def test_leaky_relu_between_different_scales(self) -> None:
+        nodes = [
+            node("r = DequantizeLinear x a"),
+            node("p = LeakyRelu r", alpha=0.25),
+            node("y = QuantizeLinear p b z"),
+        ]
+        x, y = np.array([-128, -8, 0, 5, 100], np.int8), np.array([-61, -1, 3, 13, 127], np.int8)
+        check(nodes, {"x": x}, {"y": y}, a=floats(0.5), b=floats(0.25), z=np.array(3, np.int8))
+
+    @pytest.mark.parametrize("zero", [0, 1])
+    def test_halves_round_to_even_before_the_zero_point_is_added(self, zero: int) -> None:
+        x, y = floats([0.25, 0.75, 1.25, 1.75]), np.array([0, 2, 2, 4], np.uint8) + np.uint8(zero)
+        check([node("y = QuantizeLinear x s z")], {"x": x}, {"y": y}, s=floats(0.5), z=np.array(zero, np.uint8))
+
+    def test_zeros_survive_dynamic_quantization(self) -> None:
+        nodes = [node("q s z = DynamicQuantizeLinear x"), node("y = DequantizeLinear q s z")]
+        check(nodes, {"x": filled(0, 3, 5)}, {"y": filled(0, 3, 5)})

@@ -11,6 +11,10 @@ from conftest import ROOT, tercel_command
 
 FILES = ROOT.parent / "shared"
 VISION = suite.read_suite(suite.SUITE, ["vision"])
+SMALL_QUANTIZED = suite.read_suite(
+    suite.SUITE,
+    ["micro_kws_q", "kws_dscnn", "micro_speech", "anomaly", "vww", "resnet8_cifar10_int8", "mobilenet_v1_025_224_u"],
+)
 
 pytestmark = pytest.mark.skipif(not (FILES / "models").is_dir(), reason=f"the published models are not in {FILES}")
 
@@ -21,13 +25,13 @@ def use_files(monkeypatch: pytest.MonkeyPatch) -> None:
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("case", VISION, ids=lambda case: case.model)
+@pytest.mark.parametrize("case", VISION + SMALL_QUANTIZED, ids=lambda case: case.model)
 def test_agrees_with_the_oracle(case: suite.Case, threads: int) -> None:
     distance, limit = accuracy.check(case, threads, steps=2)
     assert distance <= limit < float("inf")
 
 
-@pytest.mark.parametrize("model", [case.model for case in VISION if case.model.endswith(".tflite")])
+@pytest.mark.parametrize("model", [case.model for case in VISION + SMALL_QUANTIZED if case.model.endswith(".tflite")])
 def test_details_are_those_of_litert(model: str) -> None:
     ours, theirs = (load(str(FILES / "models" / model)) for load in (tercel.Interpreter, Interpreter))
     for interpreter in ours, theirs:
@@ -42,3 +46,8 @@ def test_sees_a_cheeseburger() -> None:
         *("--labels", FILES / "inputs/imagenet_labels.txt", "--mean", 127.5, "--std", 127.5, "--top", 1),
     )
     assert "cheeseburger (class 934)" in output
+
+
+def test_a_model_with_metadata_needs_no_option() -> None:
+    output = tercel_command("run", FILES / "models/mobilenet_v2_100_224_int8.tflite", FILES / "inputs/grace_hopper.bmp")
+    assert "military uniform (class 653)" in output.splitlines()[2]
