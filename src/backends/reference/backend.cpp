@@ -1,11 +1,30 @@
+#include <algorithm>
 #include <memory>
 #include <new>
 
+#include "backends/reference/compute.hpp"
 #include "backends/reference/reference.hpp"
 #include "base/error.hpp"
+#include "base/memory.hpp"
 
 namespace tercel::reference {
 namespace {
+
+// The type of the primitive's own result.
+DType result_type(const Node& node) {
+  const auto result = std::ranges::find(node.expression, Op::result, &Instruction::op);
+  return result == node.expression.end() ? node.type : result->type;
+}
+
+// A result of another type than the output needs room of its own.
+int64_t room_bytes(const Node& node) {
+  return result_type(node) == node.type ? 0 : node.shape.count() * size_of(result_type(node));
+}
+
+void evaluate_in(std::byte* room, const Node& node, Inputs inputs, const Array& output) {
+  const Array apart{result_type(node), Strided::dense(node.shape), room};
+  evaluate_through(node, inputs, apart.type == node.type ? output : apart, output);
+}
 
 class NodeKernel final : public Kernel {
  public:
@@ -16,8 +35,9 @@ class NodeKernel final : public Kernel {
     const auto array = [&](NodeId id) { return frame.array(placed_.graph[id].type, placed_.places[id]); };
     auto* inputs = reinterpret_cast<Array*>(frame.scratch);
     for (size_t i = 0; i < node.inputs.size(); ++i) new (inputs + i) Array(array(node.inputs[i]));
+    auto* room = reinterpret_cast<std::byte*>(inputs + node.inputs.size());
     with_place([&] { return text("node \"", node.name, '"'); },
-               [&] { evaluate(node, {inputs, node.inputs.size()}, array(id_)); });
+               [&] { evaluate_in(room, node, {inputs, node.inputs.size()}, array(id_)); });
   }
 
  private:
@@ -45,12 +65,17 @@ class ReferenceBackend final : public Backend {
 
 }  // namespace
 
+void evaluate(const Node& node, std::span<const Array> inputs, const Array& output) {
+  const int64_t bytes = room_bytes(node);
+  evaluate_in(bytes > 0 ? allocate_bytes(bytes).get() : nullptr, node, inputs, output);
+}
+
 Step step(const PlacedGraph& placed, NodeId id) {
   const Node& node = placed.graph[id];
   return {.kernel = std::make_unique<NodeKernel>(placed, id),
           .output = id,
           .reads = node.inputs,
-          .scratch_bytes = static_cast<int64_t>(node.inputs.size() * sizeof(Array)),
+          .scratch_bytes = static_cast<int64_t>(node.inputs.size() * sizeof(Array)) + room_bytes(node),
           .work = {.bytes = compulsory_bytes(placed.graph, id)},
           .description = text("reference ", node.primitive_name())};
 }

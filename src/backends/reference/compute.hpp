@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "graph/primitives.hpp"
+#include "graph/graph.hpp"
 
 namespace tercel::reference {
 
@@ -19,6 +19,9 @@ template <class T>
 T& element(const Array& x, const Dims& at) {
   return reinterpret_cast<T*>(x.data)[x.layout.position(at)];
 }
+
+// primitives.cpp. The primitive writes `result`, and then any expression writes `output`. The two may be one array.
+void evaluate_through(const Node& node, Inputs inputs, const Array& result, const Array& output);
 
 // windows.cpp
 void compute(const Dot& dot, Inputs in, const Array& out);

@@ -178,7 +178,8 @@ void execute(const Expression& expression, size_t index, int64_t count, Register
 
 }  // namespace
 
-void evaluate_expression(const Expression& expression, std::span<const Array> inputs, const Array& output) {
+void evaluate_expression(const Expression& expression, std::span<const Array> inputs, const Array& result,
+                         const Array& output) {
   std::array<Register, longest_expression> registers;
   const int64_t total = output.shape().count();
   for (int64_t first = 0; first < total; first += block) {
@@ -190,7 +191,7 @@ void evaluate_expression(const Expression& expression, std::span<const Array> in
         std::fill_n(out.real.begin(), count, instruction.value);
         cast(DType::float64, instruction.type, count, out, out);
       } else if (operand_count(instruction.op) == 0) {
-        load(instruction.op == Op::input ? inputs[instruction.arguments[0]] : output, output.shape(), first, count,
+        load(instruction.op == Op::input ? inputs[instruction.arguments[0]] : result, output.shape(), first, count,
              out);
       } else {
         execute(expression, index, count, registers.data());

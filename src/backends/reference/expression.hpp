@@ -7,7 +7,8 @@
 
 namespace tercel::reference {
 
-// Sets each element of dense `output` to the expression's value. Op::result reads what `output` held before.
-void evaluate_expression(const Expression& expression, std::span<const Array> inputs, const Array& output);
+// Sets each element of dense `output` to the expression's value. Op::result reads `result`, which may be `output`.
+void evaluate_expression(const Expression& expression, std::span<const Array> inputs, const Array& result,
+                         const Array& output);
 
 }  // namespace tercel::reference

@@ -4,7 +4,6 @@
 
 #include "backends/reference/compute.hpp"
 #include "backends/reference/expression.hpp"
-#include "backends/reference/reference.hpp"
 #include "base/error.hpp"
 #include "tensor/element.hpp"
 
@@ -143,9 +142,9 @@ void compute(const P& /*primitive*/, Inputs /*in*/, const Array& /*out*/) {}
 
 }  // namespace
 
-void evaluate(const Node& node, std::span<const Array> inputs, const Array& output) {
-  std::visit([&](const auto& primitive) { compute(primitive, inputs, output); }, node.primitive);
-  if (!node.expression.empty()) evaluate_expression(node.expression, inputs, output);
+void evaluate_through(const Node& node, Inputs inputs, const Array& result, const Array& output) {
+  std::visit([&](const auto& primitive) { compute(primitive, inputs, result); }, node.primitive);
+  if (!node.expression.empty()) evaluate_expression(node.expression, inputs, result, output);
 }
 
 }  // namespace tercel::reference
