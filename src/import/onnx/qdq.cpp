@@ -35,7 +35,7 @@ IntegerForm padding(const Lower& lower) {
   };
 }
 
-IntegerForm integer_form(const Operation& operation, Node node, size_t output) {
+IntegerForm integer_form(const Operation& operation, Node& node, size_t output) {
   static const std::set<std::string_view> pickers{
       "DepthToSpace", "Expand", "Flatten",      "Gather", "GlobalMaxPool", "Identity", "ReduceMax", "ReduceMin",
       "Reshape",      "Slice",  "SpaceToDepth", "Split",  "Squeeze",       "Tile",     "Transpose", "Unsqueeze"};
@@ -136,7 +136,8 @@ class Folder {
   void fold(size_t index, size_t output) {
     const Operation& core = operations_[index];
     if (core.inputs.empty() || !dequantizer_of(core.inputs[0])) return;
-    Folded folded{.form = integer_form(core, node_of_(index), output)};
+    Node node = node_of_(index);
+    Folded folded{.form = integer_form(core, node, output)};
     if (!folded.form) return;
     const Index activation = sole_reader(core.outputs[output], {"Relu", "Clip"});
     const Index quantizer = sole_reader(activation ? operations_[*activation].outputs[0] : core.outputs[output],
