@@ -229,8 +229,10 @@ RowRanges rows_needed(const Context& context, Layers layers, Range rows,
 
 int64_t band_pixel_stride(const Context& context, const Node& node) {
   const int64_t channels = node.shape[3];
-  return node.type == DType::float32 && channels > context.kernels.lanes ? round_up(channels, context.kernels.lanes)
-                                                                         : channels;
+  // Whole vectors suit windows, but an elementwise step would rather see a row as one line.
+  return node.integer_sum() && node.type == DType::float32 && channels > context.kernels.lanes
+             ? round_up(channels, context.kernels.lanes)
+             : channels;
 }
 
 Step make_chain_step(const Context& context, Layers layers, int64_t band_rows) {

@@ -46,16 +46,14 @@ DotLayer::DotLayer(const Context& context, NodeId id, const Form& form)
   const int64_t terms = ceil_div(taps, vertical_.spread * horizontal_.spread) * depth_;
   run_ = depth_ * (dot_.groups == 1 && across.dilation == 1 && across.spread == 1 ? across.size : 1);
   traits_.holds_weights = context.node(context.node(id).inputs[1]).as<Known>() && weight_layout_.shape[0] == 1;
-  const bool may_pair = form.group == 0 && traits_.holds_weights && Terms::pair_well(run_);
-  panels_ = make_panels(kernels_, out_[3], dot_.groups, may_pair);
-  for (Panel& panel : panels_) panel.terms = std::max(panel.terms, form.group);
-  traits_.description = text(form.group == 0 ? "dot " : "integer dot ", dot_.window[0].size, 'x', across.size);
+  panels_ = make_panels(kernels_, out_[3], dot_.groups, form.group, traits_.holds_weights ? run_ : 0);
+  traits_.description = text(form.group == 1 ? "dot " : "integer dot ", dot_.window[0].size, 'x', across.size);
   traits_.multiplies = out_[1] * out_[2] * out_[3] * terms;
-  traits_.is_integer = form.group > 0;
+  traits_.is_integer = form.group > 1;
   traits_.weight_bytes = taps * depth_ * total_width(panels_) * form.term_bytes;
   const auto executed = static_cast<double>(out_[1] * out_[2] * terms * total_width(panels_));
-  traits_.cycles += with_streaming(
-      executed / static_cast<double>(2 * kernels_.lanes * std::max<int64_t>(form.group, 1)), traits_.weight_bytes);
+  traits_.cycles +=
+      with_streaming(executed / static_cast<double>(2 * kernels_.lanes * form.group), traits_.weight_bytes);
   traits_.row_granule = vertical_.spread;
   traits_.channel_starts = channel_starts(panels_);
   // Large weights pass through the cache once for each block of pixels, so there the blocks are as large as can be.
@@ -126,7 +124,7 @@ int64_t DotLayer::plan_phases() {
   int64_t position = 0;
   for (int64_t row = 0; row < std::ssize(vertical_.phases); ++row) {
     for (int64_t column = 0; column < std::ssize(horizontal_.phases); ++column) {
-      Terms terms(offsets(vertical_.phases[row], horizontal_.phases[column]), run_, panels_);
+      Terms terms(offsets(vertical_.phases[row], horizontal_.phases[column]), run_, form_.group);
       Phase& phase = phases_.emplace_back(Phase{row, column, std::move(terms), {}});
       for (const Panel& panel : panels_) {
         phase.positions.push_back(std::exchange(position, position + packed_bytes(phase.terms, panel)));
@@ -242,6 +240,7 @@ void DotLayer::run_phase(const Operands& whole, const Image& input, const Phase&
         args.offsets = phase.terms.offsets(panel).data();
         args.depth = std::ssize(phase.terms.offsets(panel));
         args.weights = weights + phase.positions[number];
+        args.paired = panel.paired;
         args.channels = panel.channels.size();
         multiply(args, {operands, y, x, phase, panel, args.input != last_input, scratch});
         epilogue_.complete(operands, y, x, args.pixels, panel.channels);

@@ -23,8 +23,8 @@ class DotLayer : public Layer {
   struct Form {
     // Of a term of the input, and of a weight, as the kernel reads them.
     int64_t term_bytes = 0;
-    // The terms that the kernel takes from each offset; 0 leaves it to each panel.
-    int64_t group = 0;
+    // The terms in a lane.
+    int64_t group = 1;
     // Whether the image's own elements are such terms.
     bool is_native = true;
     // Tells apart the packings of one constant that the above does not.
@@ -70,6 +70,8 @@ class DotLayer : public Layer {
   Dot dot_;
   // The input channels of one group.
   int64_t depth_;
+  // Terms that lie side by side in the input.
+  int64_t run_ = 0;
   std::vector<Phase> phases_;
 
  private:
@@ -109,8 +111,7 @@ class DotLayer : public Layer {
   std::vector<Panel> panels_;
   bool streams_ = false;
   int64_t block_pixels_ = 0;
-  // Terms that lie side by side in the input.
-  int64_t run_ = 0;
+
   // 0 if the input is read where it lies.
   int64_t band_row_terms_ = 0;
   int64_t band_steps_ = 0;

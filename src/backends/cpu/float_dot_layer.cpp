@@ -35,7 +35,7 @@ class FloatDotLayer final : public DotLayer {
   void multiply(DotArgs args, const Block& block) const override {
     Sink sink = epilogue_.sink(block.operands, block.y, block.x, block.panel.channels.begin);
     const Activation::Kind activation = sink.activation.kind;
-    args.paired = block.panel.terms == 2;
+
     for (int64_t left = args.depth; left > longest_sum;) {
       DotArgs part = args;
       part.depth = left / ceil_div(left, longest_sum);

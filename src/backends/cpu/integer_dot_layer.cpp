@@ -4,6 +4,7 @@
 
 #include "backends/cpu/dot_layer.hpp"
 #include "backends/cpu/integer_form.hpp"
+#include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
 namespace {
@@ -15,7 +16,7 @@ class IntegerDotLayer final : public DotLayer {
     prepare(context);
     if (form.weight_shift() == 0) return;
     // The pixel's correction is itself a product, with one channel whose every weight is the shift.
-    const Panel panel{.channels = {0, 1}, .terms = form.group(), .width = kernels_.lanes};
+    const Panel& panel = shift_panel_ = make_panels(kernels_, 1, 1, form.group(), run_)[0];
     for (const Phase& phase : phases_) {
       std::vector<std::byte>& weights = shifts_.emplace_back(phase.terms.packed_count(panel));
       for (int64_t term = 0; term < phase.terms.count(); ++term)
@@ -24,7 +25,9 @@ class IntegerDotLayer final : public DotLayer {
   }
 
  private:
-  static int64_t correction_bytes(const Panel& panel) { return panel.width * int64_t{sizeof(int32_t)}; }
+  static int64_t correction_bytes(const Panel& panel) {
+    return round_up(panel.width * int64_t{sizeof(int32_t)}, cache_line);
+  }
 
   void fill(std::byte* terms, int64_t count) const override { integer_.fill_terms(terms, count); }
 
@@ -44,7 +47,7 @@ class IntegerDotLayer final : public DotLayer {
       std::byte* row = packed + correction_bytes(panel) + terms.position(panel, first + term) * form.term_bytes();
       for (int64_t c = 0, channels = panel.channels.size(); c < channels; ++c) {
         const int32_t weight = form.weight(weights.data, term * weights.row_stride + c * weights.column_stride);
-        form.set_term(row, c * form.group(), weight + form.weight_shift());
+        form.set_term(row, c * panel.terms, weight + form.weight_shift());
         form.correct(corrections[c], weight);
       }
     }
@@ -53,18 +56,23 @@ class IntegerDotLayer final : public DotLayer {
   void multiply(DotArgs args, const Block& block) const override {
     IntegerSink sink = integer_.sink(epilogue_, block.operands, block.y, block.x, block.panel.channels.begin);
     sink.corrections = static_cast<const int32_t*>(args.weights);
-    args.weights = sink.corrections + block.panel.width;
+    args.weights = static_cast<const std::byte*>(args.weights) + correction_bytes(block.panel);
     if (!shifts_.empty()) sink.pixel_corrections = reinterpret_cast<const int32_t*>(block.scratch);
     if (!shifts_.empty() && block.has_new_inputs) {
       DotArgs sums = args;
       sums.weights = shifts_[&block.phase - phases_.data()].data();
       sums.channels = 1;
+      sums.paired = shift_panel_.paired;
+      sums.prefetch = false;
+      sums.offsets = block.phase.terms.offsets(shift_panel_).data();
+      sums.depth = std::ssize(block.phase.terms.offsets(shift_panel_));
       integer_.kernels().dot(sums, {.data = block.scratch, .pixel_stride = 1, .quantizer = {Element::int32}});
     }
     integer_.kernels().dot(args, sink);
   }
 
   IntegerForm integer_;
+  Panel shift_panel_;
   // For each phase, if the weights are shifted.
   std::vector<std::vector<std::byte>> shifts_;
 };

@@ -12,6 +12,7 @@ using Kind = MapProgram::Entry::Kind;
 
 // The temporaries share this much, so the fewer they are, the larger the blocks.
 constexpr int64_t temporary_floats = 6144;
+constexpr int64_t joined_rows = 16;
 // Every value alive at once takes an instruction to consume, and one instruction consumes at most three.
 constexpr size_t most_temporaries = 2 * longest_expression / 3 + 2;
 
@@ -37,11 +38,15 @@ void convert(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns
   }
 }
 
+Scaled scaled(const MapProgram::Entry& input, const Matrix& elements) {
+  return {elements, element_of(input.type), input.value, input.scale};
+}
+
 void load(const Kernels& kernels, const MapProgram::Entry& entry, const Matrix& from, const Matrix& to, int64_t rows,
           int64_t columns) {
   if (entry.type == DType::float32) return kernels.copy(from, to, rows, columns);
   if (entry.type != DType::boolean && entry.type != DType::float16 && from.column_stride == 1) {
-    return kernels.widen(element_of(entry.type), entry.value, entry.scale, from, to, rows, columns);
+    return kernels.widen(scaled(entry, from), to, rows, columns);
   }
   with_element_type(entry.type, [&]<class T>(std::type_identity<T>) {
     convert<T, float>(from, to, rows, columns, [&](T x) {
@@ -76,6 +81,12 @@ MapProgram::MapProgram(const Graph& graph, const Node& node) : entries_{{.kind =
     table_ = graph[node.inputs[1]].as<Known>()->constant->elements();
   }
   assign_temporaries();
+  const auto is_bytes = [&](const Entry& entry) {
+    return entry.kind == Kind::input && element_of(entry.type) <= Element::int8;
+  };
+  adds_bytes_ = entries_.size() == 3 && is_bytes(entries_[0]) && is_bytes(entries_[1]) &&
+                entries_[0].type == entries_[1].type && entries_[2].code == MapCode::add &&
+                element_of(type_) <= Element::int8;
 }
 
 void MapProgram::assign_temporaries() {
@@ -188,6 +199,32 @@ void MapProgram::look_up(const Kernels& kernels, const Matrix& input, const Matr
   });
 }
 
+// Short dense rows beside a value for each column, as when the colours of a picture are normalised: several rows are
+// taken as one, and the values repeated to match. Returns false, having done nothing, for any other operands.
+bool MapProgram::run_joined(const Kernels& kernels, const Matrix* inputs, const Matrix& output, int64_t rows,
+                            int64_t columns) const {
+  std::array<std::array<float, joined_rows * 16>, 4> repeated;
+  size_t used = 0;
+  std::array<Matrix, most_operands> joined;
+  std::array<Matrix, most_operands> rest;
+  const int64_t whole = rows / joined_rows * joined_rows;
+  for (const Entry& entry : entries_) {
+    if (entry.kind != Kind::input) continue;
+    const Matrix& input = inputs[entry.arguments[0]];
+    Matrix& wide = joined[entry.arguments[0]] = {input.data, input.row_stride * joined_rows, input.column_stride};
+    rest[entry.arguments[0]] = from_corner(input, entry.type, whole, 0);
+    if (is_one_row(input, columns)) continue;
+    if (input.row_stride != 0 || entry.type != DType::float32 || used == repeated.size()) return false;
+    wide = {repeated[used++].data(), 0, 1};
+    kernels.copy(input, {wide.data, columns, 1}, joined_rows, columns);
+  }
+  if (!is_one_row(output, columns)) return false;
+  run(kernels, joined.data(), {output.data, output.row_stride * joined_rows, output.column_stride}, rows / joined_rows,
+      columns * joined_rows);
+  if (whole < rows) run(kernels, rest.data(), from_corner(output, type_, whole, 0), rows - whole, columns);
+  return true;
+}
+
 void MapProgram::run(const Kernels& kernels, const Matrix* inputs, const Matrix& output, int64_t rows,
                      int64_t columns) const {
   const auto is_input = [](const Entry& entry) { return entry.kind == Kind::input; };
@@ -196,6 +233,15 @@ void MapProgram::run(const Kernels& kernels, const Matrix* inputs, const Matrix&
                            });
   if (is_one_line && rows > 1) return run(kernels, inputs, output, 1, rows * columns);
   if (table_) return look_up(kernels, inputs[0], output, rows, columns);
+  if (adds_bytes_ && output.column_stride == 1) {
+    const Matrix& left = inputs[entries_[0].arguments[0]];
+    const Matrix& right = inputs[entries_[1].arguments[0]];
+    if (left.column_stride == 1 && right.column_stride == 1) {
+      return kernels.add_bytes(scaled(entries_[0], left), scaled(entries_[1], right), quantizer_, output, rows,
+                               columns);
+    }
+  }
+  if (columns < kernels.lanes && rows >= 4 * joined_rows && run_joined(kernels, inputs, output, rows, columns)) return;
   // Very short rows would waste most of each vector, so there the vectors run down the columns.
   if (columns < 4 && rows > kernels.lanes) {
     const auto flip = [](const Matrix& matrix) { return Matrix{matrix.data, matrix.column_stride, matrix.row_stride}; };

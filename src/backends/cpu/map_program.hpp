@@ -57,6 +57,8 @@ class MapProgram {
 
  private:
   void assign_temporaries();
+  bool run_joined(const Kernels& kernels, const Matrix* inputs, const Matrix& output, int64_t rows,
+                  int64_t columns) const;
   void look_up(const Kernels& kernels, const Matrix& input, const Matrix& output, int64_t rows, int64_t columns) const;
   void store(const Kernels& kernels, const Matrix& value, const Matrix& target, int64_t rows, int64_t columns) const;
   void run_block(const Kernels& kernels, const Matrix* inputs, const Matrix& output, int64_t row, int64_t column,
@@ -67,6 +69,8 @@ class MapProgram {
   DType type_;
   Constant::Elements table_;
   int64_t block_floats_ = 0;
+  // Whether it is the sum of two quantized values, which has a kernel of its own.
+  bool adds_bytes_ = false;
 };
 
 // Picks instructions, with single ones for clamps, SiLU and the forms of hard-swish. The last entry gives the value,

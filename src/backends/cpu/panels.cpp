@@ -1,17 +1,18 @@
 #include "backends/cpu/panels.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
 
-std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, bool may_pair) {
+std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, int64_t terms, int64_t run) {
   const int64_t per_group = channels / groups;
   const int64_t half = kernels.lanes / 2;
   const int64_t halves = ceil_div(per_group, half);
-  may_pair &= kernels.has_pairs;
+  // Pairs may lengthen a run by a fifth, and still pay.
+  const bool may_pair =
+      kernels.has_pairs && run >= 2 * terms && 5 * round_up(run, 2 * terms) <= 6 * round_up(run, terms);
   // An odd half vector goes, with the whole one before it, to a panel of its own.
   const int64_t even = may_pair && halves % 2 == 1 ? std::max<int64_t>(halves - 3, 0) * half : per_group;
   const int64_t count = ceil_div(even, kernels.lanes * kernels.panel_vectors);
@@ -23,7 +24,8 @@ std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t
                                       : Range{first + even, first + per_group};
       // A single vector is paired too: it would take a load for each multiply-add.
       const bool paired = may_pair && own.size() <= 3 * half;
-      panels.push_back({own, group, paired ? 2 : 1, round_up(own.size(), paired ? half : kernels.lanes)});
+      panels.push_back(
+          {own, group, paired, paired ? 2 * terms : terms, round_up(own.size(), paired ? half : kernels.lanes)});
     }
   }
   return panels;
@@ -35,22 +37,23 @@ int64_t total_width(const std::vector<Panel>& panels) {
   return width;
 }
 
-Terms::Terms(std::vector<int32_t> offsets, int64_t run, const std::vector<Panel>& panels)
-    : offsets_(std::move(offsets)), run_(run) {
-  const int64_t group = std::ranges::max(panels, {}, &Panel::terms).terms;
-  for (int64_t start = 0; group > 1 && start < count(); start += run) {
-    for (int64_t i = 0; i < run; i += group) group_offsets_.push_back(offsets_[start + group_start(i, group)]);
+Terms::Terms(const std::vector<int32_t>& offsets, int64_t run, int64_t lane_terms)
+    : count_(std::ssize(offsets)), run_(run) {
+  for (const int64_t group : {lane_terms, 2 * lane_terms}) {
+    std::vector<int32_t>& grouped = group == lane_terms ? offsets_ : pair_offsets_;
+    grouped.reserve(count_ / run * ceil_div(run, group));
+    for (int64_t start = 0; start < count_; start += run) {
+      for (int64_t i = 0; i < run; i += group) grouped.push_back(offsets[start + std::min(i, last_start(group))]);
+    }
   }
 }
 
-int64_t Terms::group_start(int64_t in_run, int64_t group) const {
-  return std::min(in_run / group * group, std::max<int64_t>(run_ - group, 0));
-}
+int64_t Terms::last_start(int64_t group) const { return std::max<int64_t>(run_ - group, 0); }
 
 int64_t Terms::position(const Panel& panel, int64_t term) const {
   const int64_t in_run = term % run_;
   const int64_t row = term / run_ * ceil_div(run_, panel.terms) + in_run / panel.terms;
-  return row * panel.row_count() + in_run - group_start(in_run, panel.terms);
+  return row * panel.row_count() + in_run - std::min(in_run / panel.terms * panel.terms, last_start(panel.terms));
 }
 
 void Terms::pack(const Kernels& kernels, const Panel& panel, const Matrix& weights, int64_t first, int64_t count,

@@ -11,7 +11,9 @@ namespace tercel::cpu {
 struct Panel {
   Range channels;
   int64_t group = 0;
-  // How many terms the kernel takes from each offset: for floats, 2 if they are paired.
+  // See DotArgs.
+  bool paired = false;
+  // How many terms the kernel takes from each offset.
   int64_t terms = 1;
   // The channel count, rounded up to whole vectors, or to half ones if paired.
   int64_t width = 0;
@@ -21,8 +23,9 @@ struct Panel {
   int64_t row_count() const { return terms * width; }
 };
 
-// Panels of nearly equal widths, none of which crosses a group.
-std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, bool may_pair);
+// Panels of nearly equal widths, none of which crosses a group, for a kernel that takes `terms` to a lane from runs of
+// `run` that lie side by side. A `run` of 0 forbids pairs.
+std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, int64_t terms, int64_t run);
 std::vector<int64_t> channel_starts(const std::vector<Panel>& panels);
 int64_t total_width(const std::vector<Panel>& panels);
 
@@ -30,11 +33,10 @@ int64_t total_width(const std::vector<Panel>& panels);
 // group moves back to end with the run, and has weights of zero for the terms that it meets a second time.
 class Terms {
  public:
-  Terms(std::vector<int32_t> offsets, int64_t run, const std::vector<Panel>& panels);
-  static bool pair_well(int64_t run) { return run % 2 == 0 || run > 4; }
+  Terms(const std::vector<int32_t>& offsets, int64_t run, int64_t lane_terms);
 
-  int64_t count() const { return std::ssize(offsets_); }
-  const std::vector<int32_t>& offsets(const Panel& panel) const { return panel.terms > 1 ? group_offsets_ : offsets_; }
+  int64_t count() const { return count_; }
+  const std::vector<int32_t>& offsets(const Panel& panel) const { return panel.paired ? pair_offsets_ : offsets_; }
   int64_t packed_count(const Panel& panel) const { return std::ssize(offsets(panel)) * panel.row_count(); }
   // Of the first channel's weight for `term` among the packed ones. The next channel's is `panel.terms` further.
   int64_t position(const Panel& panel, int64_t term) const;
@@ -43,10 +45,12 @@ class Terms {
             float* packed) const;
 
  private:
-  int64_t group_start(int64_t in_run, int64_t group) const;
+  // Where in a run its last group begins.
+  int64_t last_start(int64_t group) const;
 
   std::vector<int32_t> offsets_;
-  std::vector<int32_t> group_offsets_;
+  std::vector<int32_t> pair_offsets_;
+  int64_t count_;
   int64_t run_;
 };
 

@@ -45,8 +45,8 @@ class WinogradLayer final : public Layer {
         size_(size),
         positions_(int64_t{size + 2} * (size + 2)),
         per_row_(ceil_div(out_[2], size)),
-        panels_(make_panels(kernels_, out_[3], 1, Terms::pair_well(in_[3]))),
-        terms_(consecutive(in_[3]), in_[3], panels_),
+        panels_(make_panels(kernels_, out_[3], 1, 1, in_[3])),
+        terms_(consecutive(in_[3]), in_[3], 1),
         tile_floats_(round_up(in_[3], kernels_.lanes)),
         panel_floats_(round_up(std::ranges::max(panels_, {}, &Panel::width).width, kernels_.lanes)) {
     constexpr int64_t least_tiles = 12;
@@ -139,7 +139,7 @@ class WinogradLayer final : public Layer {
                  .left_in_row = inputs.count + 1,
                  .offsets = terms_.offsets(panel).data(),
                  .depth = std::ssize(terms_.offsets(panel)),
-                 .paired = panel.terms == 2,
+                 .paired = panel.paired,
                  .prefetch = true,
                  .pixels = inputs.count,
                  .channels = panel.width};

@@ -28,15 +28,36 @@ void narrow_to(Quantizer quantizer, const Matrix& from, const Matrix& to, int64_
   });
 }
 
+template <class T, class Lanes>
+HWY_INLINE Vec value_at(const Scaled& x, const T* elements, const Lanes& used) {
+  return (load_as_floats(elements, used) - splat(x.zero)) * splat(x.scale);
+}
+
+template <class T>
+void add_as(Scaled a, Scaled b, Quantizer quantizer, Matrix to, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const T* left = reinterpret_cast<const T*>(a.elements.data) + row * a.elements.row_stride;
+    const T* right = reinterpret_cast<const T*>(b.elements.data) + row * b.elements.row_stride;
+    uint8_t* target = reinterpret_cast<uint8_t*>(to.data) + row * to.row_stride;
+    for_each_vector(columns, [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
+      store_low_bits(quantized(value_at(a, left + at, used) + value_at(b, right + at, used), quantizer), target + at,
+                     used);
+    });
+  }
+}
+
 }  // namespace
 
-void widen(Element element, float zero, float scale, const Matrix& from, const Matrix& to, int64_t rows,
-           int64_t columns) {
-  with_element(element, [&]<class T>(Type<T>) {
-    for_each_row<T, float>(from, to, rows, columns, [=](const T* source, float* target, int64_t count) {
-      for_each_vector(count, [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
-        used.store((load_as_floats(source + at, used) - splat(zero)) * splat(scale), target + at);
-      });
+void add_bytes(const Scaled& a, const Scaled& b, const Quantizer& quantizer, const Matrix& to, int64_t rows,
+               int64_t columns) {
+  (a.element == Element::uint8 ? add_as<uint8_t> : add_as<int8_t>)(a, b, quantizer, to, rows, columns);
+}
+
+void widen(const Scaled& from, const Matrix& to, int64_t rows, int64_t columns) {
+  with_element(from.element, [&]<class T>(Type<T>) {
+    for_each_row<T, float>(from.elements, to, rows, columns, [x = from](const T* source, float* target, int64_t count) {
+      for_each_vector(count, [&](int64_t at, const auto& used)
+                                 TERCEL_INLINE_LAMBDA { used.store(value_at(x, source + at, used), target + at); });
     });
   });
 }

@@ -1,7 +1,6 @@
 // The dot kernel, for any arithmetic. A `Math<Vectors>` is made once for a call, from the DotArgs and the sink, and
 // has:
 //   Input, Sum              an element of the input, and a vector of sums, or of weights for one offset
-//   broadcast(input)        what one offset reads, in every lane
 //   multiply_add(x, weights, sum)
 //   start(sums, pixel), finish(sums, pixel)
 #pragma once
@@ -43,7 +42,16 @@ HWY_INLINE void next_pixels(const DotArgs& args, Cursor& cursor, const Input* (&
   cursor.input = input;
 }
 
-template <class Math, int Pixels, int Vectors>
+// The 32 bits at `input` in every lane, or the 64 in every pair of lanes.
+template <class Sum, bool Paired>
+HWY_INLINE Sum broadcast(const void* input) {
+  using Bits = hwy::If<Paired, double, hn::TFromV<Sum>>;
+  Bits bits = 0;
+  __builtin_memcpy(&bits, input, sizeof bits);
+  return hn::BitCast(hn::DFromV<Sum>(), hn::Set(hn::Repartition<Bits, hn::DFromV<Sum>>(), bits));
+}
+
+template <class Math, bool Paired, int Pixels, int Vectors>
 HWY_INLINE void multiply(const DotArgs& args, Cursor& cursor, typename Math::Sum (&sums)[Pixels][Vectors]) {
   using Sum = typename Math::Sum;
   const typename Math::Input* inputs[Pixels];
@@ -62,7 +70,7 @@ HWY_INLINE void multiply(const DotArgs& args, Cursor& cursor, typename Math::Sum
     const int64_t at = *offset;
     TERCEL_UNROLL
     for (int p = 0; p < Pixels; ++p) {
-      const Sum x = Math::broadcast(inputs[p] + at);
+      const Sum x = broadcast<Sum, Paired>(inputs[p] + at);
       TERCEL_UNROLL
       for (int v = 0; v < Vectors; ++v) sums[p][v] = Math::multiply_add(x, row[v], sums[p][v]);
     }
@@ -71,28 +79,47 @@ HWY_INLINE void multiply(const DotArgs& args, Cursor& cursor, typename Math::Sum
   cursor.prefetch = prefetch;
 }
 
-template <class Math, int Pixels, int Vectors>
+constexpr int vectors_out(bool paired, int vectors) { return paired ? (vectors + 1) / 2 : vectors; }
+
+template <class Math, bool Paired, int Pixels, int Vectors>
 HWY_NOINLINE void dot_tiles(const DotArgs& args, const Math& math, int64_t tiles, Cursor& cursor) {
+  using Sum = typename Math::Sum;
+  constexpr int outputs = vectors_out(Paired, Vectors);
   for (; tiles > 0; --tiles, cursor.pixel += Pixels) {
-    typename Math::Sum sums[Pixels][Vectors];
-    math.start(sums, cursor.pixel);
-    multiply<Math>(args, cursor, sums);
+    Sum sums[Pixels][outputs];
+    if constexpr (Paired) {
+      const hn::DFromV<Sum> d;
+      Sum pairs[Pixels][Vectors];
+      TERCEL_UNROLL
+      for (int i = 0; i < Pixels * Vectors; ++i) pairs[i / Vectors][i % Vectors] = hn::Zero(d);
+      multiply<Math, true>(args, cursor, pairs);
+      math.start(sums, cursor.pixel);
+      TERCEL_UNROLL
+      for (int i = 0; i < Pixels * outputs; ++i) {
+        const Sum low = pairs[i / outputs][2 * (i % outputs)];
+        const Sum high = pairs[i / outputs][least(2 * (i % outputs) + 1, Vectors - 1)];
+        sums[i / outputs][i % outputs] += hn::ConcatEven(d, high, low) + hn::ConcatOdd(d, high, low);
+      }
+    } else {
+      math.start(sums, cursor.pixel);
+      multiply<Math, false>(args, cursor, sums);
+    }
     math.finish(sums, cursor.pixel);
   }
 }
 
-template <int Vectors, int Pixels = most_pixels(Vectors), class Math>
+template <bool Paired, int Vectors, int Pixels = most_pixels(Vectors), class Math>
 HWY_INLINE void dot_tiles_of(int64_t pixels, const DotArgs& args, const Math& math, int64_t tiles, Cursor& cursor) {
-  if (pixels == Pixels) return dot_tiles<Math, Pixels, Vectors>(args, math, tiles, cursor);
-  if constexpr (Pixels > 1) dot_tiles_of<Vectors, Pixels - 1>(pixels, args, math, tiles, cursor);
+  if (pixels == Pixels) return dot_tiles<Math, Paired, Pixels, Vectors>(args, math, tiles, cursor);
+  if constexpr (Pixels > 1) dot_tiles_of<Paired, Vectors, Pixels - 1>(pixels, args, math, tiles, cursor);
 }
 
 // For a panel of `vectors`, which is at most `Vectors`. The pixels are dealt evenly to the fewest tiles, so that no
 // tile is left too small to fill the pipes.
-template <template <int> class Math, int Vectors, class SinkType>
+template <template <int> class Math, bool Paired, int Vectors, class SinkType>
 HWY_INLINE void dot_panel(int64_t vectors, const DotArgs& args, const SinkType& sink) {
   if constexpr (Vectors > 1) {
-    if (vectors < Vectors) return dot_panel<Math, Vectors - 1>(vectors, args, sink);
+    if (vectors < Vectors) return dot_panel<Math, Paired, Vectors - 1>(vectors, args, sink);
   }
   constexpr uint32_t row_bytes = Vectors * lanes * sizeof(float);
   const auto pixels = static_cast<uint32_t>(args.pixels);  // for the faster division
@@ -102,10 +129,18 @@ HWY_INLINE void dot_panel(int64_t vectors, const DotArgs& args, const SinkType& 
     cursor.prefetch += args.depth * row_bytes;
     cursor.prefetch_step = least(64, (row_bytes + tiles - 1) / tiles);
   }
-  const Math<Vectors> math(args, sink);
+  const Math<vectors_out(Paired, Vectors)> math(args, sink);
   const uint32_t larger = pixels % tiles;
-  if (larger > 0) dot_tiles_of<Vectors>(pixels / tiles + 1, args, math, larger, cursor);
-  dot_tiles_of<Vectors>(pixels / tiles, args, math, tiles - larger, cursor);
+  if (larger > 0) dot_tiles_of<Paired, Vectors>(pixels / tiles + 1, args, math, larger, cursor);
+  dot_tiles_of<Paired, Vectors>(pixels / tiles, args, math, tiles - larger, cursor);
+}
+
+template <template <int> class Math, class SinkType>
+HWY_INLINE void dot_with(const DotArgs& args, const SinkType& sink) {
+  if constexpr (has_pairs) {
+    if (args.paired) return dot_panel<Math, true, 3>(vectors_in(2 * args.channels), args, sink);
+  }
+  dot_panel<Math, false, panel_vectors>(vectors_in(args.channels), args, sink);
 }
 
 }  // namespace tercel::cpu::TERCEL_ISA

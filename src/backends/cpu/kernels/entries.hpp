@@ -15,8 +15,9 @@ void resample(const float* input, int64_t pixel_stride, const int32_t* first, co
 void blend(const float* const* rows, const float* weights, int64_t taps, int64_t pixels, int64_t channels,
            const Sink& sink);
 void map(const MapArgs& args);
-void widen(Element element, float zero, float scale, const Matrix& from, const Matrix& to, int64_t rows,
-           int64_t columns);
+void add_bytes(const Scaled& a, const Scaled& b, const Quantizer& quantizer, const Matrix& to, int64_t rows,
+               int64_t columns);
+void widen(const Scaled& from, const Matrix& to, int64_t rows, int64_t columns);
 void narrow(const Quantizer& quantizer, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
 void look_up(const uint8_t* table, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
 void arg_max(Element element, float sign, const void* input, int64_t length, int64_t inner, int64_t stride,

@@ -68,8 +68,8 @@ struct DotArgs {
   int64_t depth = 0;
   // One panel: for each k, `channels` rounded up to whole vectors. What follows it in memory is prefetched.
   const void* weights = nullptr;
-  // For channels that would leave half a vector empty: each k stands for the input at its offset and the one after, and
-  // has two weights for each channel, side by side. It takes up to one and a half vectors of channels.
+  // For channels that would leave half a vector empty: each offset gives two terms, or groups of terms, in a row, and
+  // has the weights for both side by side for each channel. It takes up to one and a half vectors of channels.
   bool paired = false;
   bool prefetch = false;
   int64_t pixels = 0;
@@ -176,6 +176,14 @@ struct Quantizer {
   int32_t zero = 0;
 };
 
+// Small integers that stand for (element - zero) * scale.
+struct Scaled {
+  Matrix elements;
+  Element element = Element::uint8;
+  float zero = 0;
+  float scale = 1;
+};
+
 // Where integer sums go. To each are added its channel's bias and correction, less its pixel's correction; any of these
 // may be null. It is then stored as an int32, or else multiplied by its channel's scale, and stored so or quantized.
 struct IntegerSink {
@@ -242,9 +250,11 @@ struct Kernels {
   void (*blend)(const float* const* rows, const float* weights, int64_t taps, int64_t pixels, int64_t channels,
                 const Sink& sink);
   void (*map)(const MapArgs& args);
-  // These three need column strides of 1. `widen` gives (element - zero) * scale, and `narrow` takes NaN as 0.
-  void (*widen)(Element element, float zero, float scale, const Matrix& from, const Matrix& to, int64_t rows,
-                int64_t columns);
+  // These four need column strides of 1. `narrow` takes NaN as 0. `add_bytes` does for two inputs of one type of 8
+  // bits, and a result of 8 bits, what `widen`, `map` and `narrow` would.
+  void (*add_bytes)(const Scaled& a, const Scaled& b, const Quantizer& quantizer, const Matrix& to, int64_t rows,
+                    int64_t columns);
+  void (*widen)(const Scaled& from, const Matrix& to, int64_t rows, int64_t columns);
   void (*narrow)(const Quantizer& quantizer, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
   void (*look_up)(const uint8_t* table, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
   // Moves bits, so it serves every type of four bytes.

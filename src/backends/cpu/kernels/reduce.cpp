@@ -5,6 +5,9 @@
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
 
+// Times 256, this is still exact in a float.
+constexpr int32_t longest_byte_line = 1 << 15;
+
 template <Fold Kind>
 HWY_INLINE Vec identity() {
   return splat(Kind == Fold::sum       ? 0
@@ -106,6 +109,23 @@ void arg_max_of_lines(float sign, const T* input, int64_t length, int64_t lines,
   }
 }
 
+// A byte and its index fit one lane, so a single maximum finds both.
+template <class T>
+void arg_max_of_byte_lines(float sign, const T* input, int64_t length, int64_t lines, int64_t* output) {
+  const Vec unit = splat(sign * longest_byte_line);
+  const Vec lowest = splat(-__builtin_inff());
+  for (int64_t line = 0; line < lines; ++line, input += length) {
+    Vec best = lowest;
+    Vec index = hn::Iota(floats, 0);
+    for_each_vector(length, [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
+      const Vec key = hn::MulSub(load_as_floats(input + at, used), unit, index);
+      best = hn::IfThenElse(used.within(hn::Gt(key, best)), key, best);
+      index += splat(lanes);
+    });
+    output[line] = -static_cast<int32_t>(hn::ReduceMax(floats, best)) & (longest_byte_line - 1);
+  }
+}
+
 template <class T>
 void arg_max_of_columns(float sign, const T* input, int64_t length, int64_t inner, int64_t stride, int64_t* output) {
   for_each_vector(inner, [&](int64_t column, const auto& used) TERCEL_INLINE_LAMBDA {
@@ -129,6 +149,10 @@ void arg_max(Element element, float sign, const void* input, int64_t length, int
              int64_t* output) {
   with_element(element, [&]<class T>(Type<T>) {
     const auto* elements = static_cast<const T*>(input);
+    if constexpr (sizeof(T) == 1) {
+      if (stride == 1 && length <= longest_byte_line)
+        return arg_max_of_byte_lines(sign, elements, length, inner, output);
+    }
     stride == 1 ? arg_max_of_lines(sign, elements, length, inner, output)
                 : arg_max_of_columns(sign, elements, length, inner, stride, output);
   });

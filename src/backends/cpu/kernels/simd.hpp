@@ -50,6 +50,7 @@ HWY_INLINE Vec gate(Vec x, Vec scale, Vec shift, Vec low, Vec high) {
 
 // The lanes that a load or a store touches. Code that takes either kind is written once for whole and ragged vectors.
 struct Whole {
+  HWY_INLINE static int64_t count() { return lanes; }
   HWY_INLINE static Vec load(const float* from) { return hn::LoadU(floats, from); }
   HWY_INLINE static void store(Vec x, float* to) { hn::StoreU(x, floats, to); }
   HWY_INLINE static hn::Mask<decltype(floats)> within(hn::Mask<decltype(floats)> mask) { return mask; }
@@ -69,6 +70,7 @@ class Part {
  public:
   HWY_INLINE explicit Part(int64_t count) : count_(count), mask_(hn::FirstN(floats, count)) {}
 
+  HWY_INLINE int64_t count() const { return count_; }
   HWY_INLINE Vec load(const float* from) const { return load(floats, from); }
   HWY_INLINE void store(Vec x, float* to) const { store(floats, x, to); }
   HWY_INLINE hn::Mask<decltype(floats)> within(hn::Mask<decltype(floats)> mask) const { return hn::And(mask, mask_); }

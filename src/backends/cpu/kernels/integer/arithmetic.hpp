@@ -57,45 +57,6 @@ HWY_INLINE void with_image_element(Element element, const Work& work) {
   element == Element::uint8 ? work(Type<uint8_t>()) : work(Type<int8_t>());
 }
 
-// What the sums of the vector at `channel` begin with. `corrections` are padded to whole vectors.
-template <class Lanes>
-HWY_INLINE Ints first_sum(const IntegerSink& sink, int64_t channel, const Lanes& used) {
-  const Ints correction = sink.corrections ? hn::LoadU(ints, sink.corrections + channel) : hn::Zero(ints);
-  return sink.bias ? correction + used.load(ints, sink.bias + channel) : correction;
-}
-
-// Takes the first `count` pixels' sums to the sink. `last` has the last vector's lanes.
-template <int Pixels, int Vectors, class Lanes>
-HWY_INLINE void finish(const Ints (&sums)[Pixels][Vectors], const IntegerSink& sink, int64_t pixel, int64_t channel,
-                       const Lanes& last, int64_t count = Pixels) {
-  const auto store = [&]<class T>(Type<T>, const auto& bits) TERCEL_INLINE_LAMBDA {
-    const int64_t stride = sink.pixel_stride;
-    T* target = static_cast<T*>(sink.data) + pixel * stride + channel;
-    TERCEL_UNROLL
-    for (int p = 0; p < Pixels; ++p) {
-      if (p >= count) break;
-      TERCEL_UNROLL
-      for (int v = 0; v + 1 < Vectors; ++v) store_low_bits(bits(sums[p][v], v), target + v * lanes, Whole());
-      store_low_bits(bits(sums[p][Vectors - 1], Vectors - 1), target + (Vectors - 1) * lanes, last);
-      step_on(target, stride);
-    }
-  };
-  const Quantizer quantizer = sink.quantizer;  // a copy, which the stores cannot alias
-  if (quantizer.element == Element::int32)
-    return store(Type<uint32_t>(), [](Ints sum, int /*v*/) TERCEL_INLINE_LAMBDA { return sum; });
-  Vec scales[Vectors];
-  TERCEL_UNROLL
-  for (int v = 0; v < Vectors; ++v) {
-    scales[v] =
-        v + 1 < Vectors ? Whole::load(sink.scales + channel + v * lanes) : last.load(sink.scales + channel + v * lanes);
-  }
-  const auto scaled = [&](Ints sum, int v) TERCEL_INLINE_LAMBDA { return hn::ConvertTo(floats, sum) * scales[v]; };
-  const auto rounded = [&](Ints sum, int v) TERCEL_INLINE_LAMBDA { return quantized(scaled(sum, v), quantizer); };
-  if (quantizer.element <= Element::int8) return store(Type<uint8_t>(), rounded);
-  if (quantizer.element != Element::float32) return store(Type<uint16_t>(), rounded);
-  store(Type<uint32_t>(), [&](Ints sum, int v) TERCEL_INLINE_LAMBDA { return hn::BitCast(ints, scaled(sum, v)); });
-}
-
 // The members of IntegerKernels, which states their contracts.
 void integer_dot(const DotArgs& args, const IntegerSink& sink);
 void stage(Element element, const Matrix& from, void* to, int64_t pixels, int64_t channels);

@@ -1,5 +1,6 @@
 // The taps of one column of the window share a lane, so that the dot instruction takes them at once.
 #include "backends/cpu/kernels/integer/arithmetic.hpp"
+#include "backends/cpu/kernels/integer/sink.hpp"
 
 namespace tercel::cpu::TERCEL_ISA {
 namespace {

@@ -1,5 +1,6 @@
 #include "backends/cpu/kernels/dot_tiles.hpp"
 #include "backends/cpu/kernels/integer/arithmetic.hpp"
+#include "backends/cpu/kernels/integer/sink.hpp"
 
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
@@ -16,11 +17,6 @@ class IntegerMath {
       start_[v] = v + 1 < Vectors ? first_sum(sink, v * lanes, Whole()) : first_sum(sink, v * lanes, last_);
   }
 
-  HWY_INLINE static Ints broadcast(const Term* input) {
-    int32_t bits = 0;
-    __builtin_memcpy(&bits, input, sizeof bits);
-    return hn::Set(ints, bits);
-  }
   HWY_INLINE static Ints multiply_add(Ints x, Ints weights, Ints sum) {
     return TERCEL_ISA::multiply_add(x, weights, sum);
   }
@@ -80,9 +76,7 @@ void stage_pixels(const T* from, const Matrix& layout, Term* to, int64_t pixels,
 
 }  // namespace
 
-void integer_dot(const DotArgs& args, const IntegerSink& sink) {
-  dot_panel<IntegerMath, panel_vectors>(vectors_in(args.channels), args, sink);
-}
+void integer_dot(const DotArgs& args, const IntegerSink& sink) { dot_with<IntegerMath>(args, sink); }
 
 void stage(Element element, const Matrix& from, void* to, int64_t pixels, int64_t channels) {
   with_image_element(element, [&]<class T>(Type<T>) {
