@@ -5,6 +5,7 @@ tercel_header_library(highway
 file(GLOB float_kernels CONFIGURE_DEPENDS kernels/*.cpp)
 file(GLOB integer_kernels CONFIGURE_DEPENDS kernels/integer/*.cpp)
 set(all_kernels ${float_kernels} ${integer_kernels})
+list(FILTER integer_kernels EXCLUDE REGEX "winograd[.]cpp$")  # it needs words, and these extensions bring bytes
 
 # Compiles the kernels in the list named SOURCES into the namespace tercel::cpu::NAME. They are optimised in every kind of build, so that no
 # inline function is emitted, with these instructions, for the linker to share.

@@ -15,7 +15,7 @@ namespace tercel::cpu {
 class DotLayer : public Layer {
  public:
   // Does all that only a layer that will run needs.
-  void prepare(Context& context);
+  virtual void prepare(Context& context);
   Range input_rows(int64_t row) const override { return window_rows(dot_.window[0], row); }
   void run(const Operands& operands, Range rows, Range channels, std::byte* scratch) const override;
 

@@ -57,7 +57,7 @@ class FloatDotLayer final : public DotLayer {
 
 std::unique_ptr<Layer> make_float_dot_layer(Context& context, NodeId id) {
   auto direct = std::make_unique<FloatDotLayer>(context, id);
-  if (auto winograd = make_winograd_layer(context, id, direct->traits().cycles)) return winograd;
+  if (auto winograd = make_float_winograd_layer(context, id, direct->traits().cycles)) return winograd;
   direct->prepare(context);
   return direct;
 }

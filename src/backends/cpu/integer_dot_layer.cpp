@@ -11,9 +11,12 @@ namespace {
 
 class IntegerDotLayer final : public DotLayer {
  public:
-  IntegerDotLayer(Context& context, NodeId id, const IntegerForm& form)
-      : DotLayer(context, id, {form.term_bytes(), form.group(), form.is_native(), form.variant()}), integer_(form) {
-    prepare(context);
+  IntegerDotLayer(const Context& context, NodeId id, const IntegerForm& form)
+      : DotLayer(context, id, {form.term_bytes(), form.group(), form.is_native(), form.variant()}), integer_(form) {}
+
+  void prepare(Context& context) override {
+    DotLayer::prepare(context);
+    const IntegerForm& form = integer_;
     if (form.weight_shift() == 0) return;
     // The pixel's correction is itself a product, with one channel whose every weight is the shift.
     const Panel& panel = shift_panel_ = make_panels(kernels_, 1, 1, form.group(), run_)[0];
@@ -80,7 +83,10 @@ class IntegerDotLayer final : public DotLayer {
 }  // namespace
 
 std::unique_ptr<Layer> make_integer_dot_layer(Context& context, NodeId id) {
-  return std::make_unique<IntegerDotLayer>(context, id, IntegerForm(context, context.node(id)));
+  auto direct = std::make_unique<IntegerDotLayer>(context, id, IntegerForm(context, context.node(id)));
+  if (auto winograd = make_integer_winograd_layer(context, id, direct->traits().cycles)) return winograd;
+  direct->prepare(context);
+  return direct;
 }
 
 }  // namespace tercel::cpu

@@ -39,11 +39,7 @@ template <class T, class Lanes>
 HWY_INLINE void store_low_bits(Ints x, T* to, const Lanes& used) {
   const hn::Rebind<T, decltype(floats)> narrow;
   const auto bits = hn::BitCast(hn::RebindToUnsigned<decltype(ints)>(), x);
-  if constexpr (sizeof(T) == sizeof(float)) {
-    used.store(narrow, bits, to);
-  } else {
-    used.store(narrow, hn::TruncateTo(narrow, bits), to);
-  }
+  used.store(narrow, hn::TruncateTo(narrow, bits), to);
 }
 
 // The quantized value, in the low 16 bits of each lane. `x` is no NaN.

@@ -220,6 +220,12 @@ struct IntegerKernels {
   void (*depthwise)(const GroupedWindow& window, const IntegerSink& sink);
   // Makes `count` groups, each of one element from each of `group` rows. It may write up to 63 more.
   void (*interleave)(Element element, const void* const* rows, int64_t count, int32_t* to);
+  // Only with words: as for floats, with a size of 2 and an image of bytes. `zeros` is a pixel of zero points, the
+  // transformed strides count lanes, and the products are four times too large.
+  void (*winograd_input)(Element element, const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left,
+                         const void* zeros);
+  void (*winograd_output)(const WinogradTiles& tiles, int64_t rows, int64_t columns, int64_t row_stride,
+                          const IntegerSink& sink);
 };
 
 struct Kernels {

@@ -1,5 +1,7 @@
 // The input and output transforms of F(Size, 3), on the points 0, 1, -1, then 2, -2, then 1/2, -1/2, and infinity.
 // Each pair of points gives the sum and the difference of an even and an odd part.
+#include "backends/cpu/kernels/winograd.hpp"
+
 #include "backends/cpu/kernels/entries.hpp"
 #include "backends/cpu/kernels/sink.hpp"
 
@@ -61,17 +63,9 @@ void input_tiles(const WinogradTiles& tiles, const Source& input, int64_t top, i
   const int64_t next_tile = Size * input.pixel_stride;
   const int64_t position_stride = tiles.position_stride;
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
-    const int64_t y = top + (tiles.first + tile) / tiles.per_row * Size;
-    const int64_t x = left + (tiles.first + tile) % tiles.per_row * Size;
+    const Corner corner = corner_of<Size>(tiles, tile);
     const float* pixels[span][span];
-    for (int i = 0; i < span; ++i) {
-      const int64_t width = y + i >= 0 && y + i < input.height ? input.width : 0;
-      const float* pixel = input.data + (y + i) * input.row_stride + x * input.pixel_stride;
-      TERCEL_UNROLL
-      for (int j = 0; j < span; ++j, pixel += input.pixel_stride) {
-        pixels[i][j] = static_cast<uint64_t>(x + j) < static_cast<uint64_t>(width) ? pixel : zeros;
-      }
-    }
+    locate_pixels(input, top + corner.y, left + corner.x, zeros, pixels);
     for_each_vector(tiles.channels, [&](int64_t channel, const auto& used) TERCEL_INLINE_LAMBDA {
       Vec half[span][span];
       for (int i = 0; i < span; ++i) {
@@ -104,8 +98,7 @@ void output_tiles(const WinogradTiles& tiles, int64_t rows, int64_t columns, con
   const RowSink sink = shared_sink;  // a copy, which the stores cannot alias
   const int64_t position_stride = tiles.position_stride;
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
-    const int64_t y = (tiles.first + tile) / tiles.per_row * Size;
-    const int64_t x = (tiles.first + tile) % tiles.per_row * Size;
+    const Corner corner = corner_of<Size>(tiles, tile);
     for_each_vector(tiles.channels, [&](int64_t channel, const auto& used) TERCEL_INLINE_LAMBDA {
       const float* position = tiles.transformed + tile * tiles.tile_stride + channel;
       Vec half[Size][span];
@@ -119,12 +112,12 @@ void output_tiles(const WinogradTiles& tiles, int64_t rows, int64_t columns, con
         for (int i = 0; i < Size; ++i) half[i][j] = out[i][0];
       }
       const Vec bias = load_bias(sink, channel, used);
-      for (int i = 0; i < least(Size, rows - y); ++i) {
+      for (int i = 0; i < least(Size, rows - corner.y); ++i) {
         TERCEL_UNROLL
         for (int j = 0; j < span; ++j) line[j] = half[i][j];
         line[1] = line[1] + bias;  // the point 1 adds to every output
         transform_output<Size>(line, out);
-        finish(out, sink, target_at(sink, y + i, x, channel), used, columns - x);
+        finish(out, sink, target_at(sink, corner.y + i, corner.x, channel), used, columns - corner.x);
       }
     });
   }

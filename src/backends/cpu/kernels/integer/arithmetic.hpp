@@ -22,7 +22,13 @@ using Term = int16_t;
 
 HWY_INLINE Ints multiply_add(Ints terms, Ints weights, Ints sum) {
   const hn::Repartition<int16_t, decltype(ints)> words;
-  return in_register(sum + hn::WidenMulPairwiseAdd(ints, hn::BitCast(words, terms), hn::BitCast(words, weights)));
+  const Ints products = hn::WidenMulPairwiseAdd(ints, hn::BitCast(words, terms), hn::BitCast(words, weights));
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(products.raw));  // in place: GCC would add into `products`, and move
+  return sum;
+#else
+  return sum + products;
+#endif
 }
 #endif
 
@@ -60,6 +66,10 @@ HWY_INLINE void with_image_element(Element element, const Work& work) {
 // The members of IntegerKernels, which states their contracts.
 void integer_dot(const DotArgs& args, const IntegerSink& sink);
 void stage(Element element, const Matrix& from, void* to, int64_t pixels, int64_t channels);
+void integer_winograd_input(Element element, const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left,
+                            const void* zeros);
+void integer_winograd_output(const WinogradTiles& tiles, int64_t rows, int64_t columns, int64_t row_stride,
+                             const IntegerSink& sink);
 void integer_depthwise(const GroupedWindow& window, const IntegerSink& sink);
 void interleave(Element element, const void* const* rows, int64_t count, int32_t* to);
 

@@ -25,7 +25,7 @@ HWY_INLINE void depthwise_tile(const GroupedWindow& window, const IntegerSink& s
     TERCEL_UNROLL
     for (int p = 0; p < Pixels; ++p) sums[p][0] = multiply_add(hn::LoadU(ints, inputs[p] + at), taps, sums[p][0]);
   }
-  finish(sums, sink, pixel, channel, used);
+  finish(sums, sink, pixel * sink.pixel_stride, channel, used);
 }
 
 // Covers as many pixels as it can with tiles of `Pixels`, and the rest with one smaller tile.

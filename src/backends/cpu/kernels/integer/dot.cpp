@@ -35,9 +35,9 @@ class IntegerMath {
   template <int Pixels>
   HWY_INLINE void finish(const Ints (&sums)[Pixels][Vectors], int64_t pixel) const {
     if (lanes < 16 && is_whole_) {
-      TERCEL_ISA::finish(sums, sink_, pixel, 0, Whole());
+      TERCEL_ISA::finish(sums, sink_, pixel * sink_.pixel_stride, 0, Whole());
     } else {
-      TERCEL_ISA::finish(sums, sink_, pixel, 0, Part(last_));
+      TERCEL_ISA::finish(sums, sink_, pixel * sink_.pixel_stride, 0, Part(last_));
     }
   }
 
@@ -85,6 +85,11 @@ void stage(Element element, const Matrix& from, void* to, int64_t pixels, int64_
 }
 
 extern const IntegerKernels integer_kernels;
-const IntegerKernels integer_kernels{group, integer_dot, stage, integer_depthwise, interleave};
+#ifdef TERCEL_BYTES
+const IntegerKernels integer_kernels{group, integer_dot, stage, integer_depthwise, interleave, nullptr, nullptr};
+#else
+const IntegerKernels integer_kernels{
+    group, integer_dot, stage, integer_depthwise, interleave, integer_winograd_input, integer_winograd_output};
+#endif
 
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "backends/cpu/layer.hpp"
+#include "backends/cpu/panels.hpp"
+
+namespace tercel::cpu {
+
+// 3x3 convolutions by Winograd's F(size x size, 3x3): tiles are transformed, each position of a tile is one matrix
+// product, and the products are transformed back. This class has the geometry, and those derived from it the
+// arithmetic.
+class WinogradLayer : public Layer {
+ public:
+  static bool suits(const Context& context, NodeId id);
+
+  // Does all that only a layer that will run needs.
+  void prepare(Context& context);
+  Range input_rows(int64_t row) const override { return window_rows(window_[0], row); }
+  void run(const Operands& operands, Range rows, Range channels, std::byte* scratch) const override;
+
+ protected:
+  // The kernel takes `group` terms to each lane of 32 bits.
+  WinogradLayer(const Context& context, NodeId id, int size, int64_t group);
+
+  virtual void transform_inputs(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left) const = 0;
+  virtual void multiply(const DotArgs& args, float* products, int64_t tile_stride) const = 0;
+  // The tiles begin at the first of `rows`, and at `channel`.
+  virtual void transform_outputs(const WinogradTiles& tiles, const Operands& operands, Range rows,
+                                 int64_t channel) const = 0;
+  // Writes the panel's weights for each position in turn, over zeros.
+  virtual void pack(const std::byte* weights, const Panel& panel, std::byte* packed) const = 0;
+
+  int size_;
+  Terms terms_;
+  // Tells apart the packings of one constant for one size.
+  int64_t variant_ = 0;
+
+ private:
+  int64_t packed_bytes(const Panel& panel) const {
+    return terms_.packed_count(panel) * int64_t{sizeof(float)} / group_;
+  }
+  // An odd number of cache lines, so that the positions of a tile fall into different sets.
+  int64_t position_stride(int64_t tile_lanes) const;
+  WinogradTiles multiply_positions(const WinogradTiles& inputs, const Panel& panel, const std::byte* weights) const;
+
+  Window window_;
+  int64_t group_;
+  int64_t positions_;
+  int64_t per_row_;
+  std::vector<Panel> panels_;
+  // Of one position of one tile, before the product and after it.
+  int64_t input_lanes_;
+  int64_t product_lanes_;
+  int64_t block_tiles_ = 0;
+  Constant::Elements packed_;
+};
+
+}  // namespace tercel::cpu
