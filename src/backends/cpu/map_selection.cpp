@@ -81,7 +81,9 @@ class Selector {
     const bool may_fuse = clamp && (expression_[clamp->arguments[0]].op == Op::result ||
                                     (clamp->activation.low <= 0 && clamp->activation.high >= 0));
     if (!may_fuse) return step->operand;
-    const auto within = [range = quantizer](float bound) { return std::clamp(bound, range.low, range.high); };
+    const auto within = [range = quantizer](float bound) {
+      return std::nearbyint(std::clamp(bound, range.low, range.high));
+    };
     quantizer.low = within(clamp->activation.low);
     quantizer.high = within(clamp->activation.high);
     return clamp->arguments[0];

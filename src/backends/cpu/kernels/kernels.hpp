@@ -168,7 +168,7 @@ enum class Fold : uint8_t { sum, product, min, max };
 
 enum class Element : uint8_t { uint8, int8, uint16, int16, int32, float32 };
 
-// From a float to an `element`: clamp it to low .. high, round half to even, and add `zero`.
+// From a float to an `element`: clamp it to the whole numbers low .. high, round half to even, and add `zero`.
 struct Quantizer {
   Element element = Element::float32;
   float low = 0;

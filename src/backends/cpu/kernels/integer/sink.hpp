@@ -26,6 +26,78 @@ HWY_NOINLINE inline void finish_wide(const Ints* sums, int64_t pixels, int64_t v
   }
 }
 
+// Quantizes four vectors of scaled sums into one of bytes, in which saturating packs do most of the clamping.
+class BytePacker {
+ public:
+  HWY_INLINE explicit BytePacker(const Quantizer& quantizer)
+      : shift_(quantizer.element == Element::int8 ? 128 : 0), quantizer_(quantizer) {}
+
+  HWY_INLINE void pack(const Vec (&x)[4], uint8_t* to) const {
+    const hn::Repartition<int16_t, decltype(ints)> words;
+    const hn::Repartition<uint8_t, decltype(ints)> bytes;
+    const auto zero = hn::Set(words, quantizer_.zero + shift_);
+    const auto first = hn::SaturatedAdd(hn::ReorderDemote2To(words, rounded(x[0]), rounded(x[1])), zero);
+    const auto second = hn::SaturatedAdd(hn::ReorderDemote2To(words, rounded(x[2]), rounded(x[3])), zero);
+    const auto lowest = hn::Set(bytes, static_cast<int32_t>(quantizer_.low) + quantizer_.zero + shift_);
+    const auto packed = hn::Max(hn::ReorderDemote2To(bytes, first, second), lowest) ^ hn::Set(bytes, shift_);
+    // The packs work within blocks of 16 bytes, so each block has one lane of bytes from each of the four.
+    constexpr int blocks = lanes / 4;
+    const Ints lane = hn::Iota(ints, 0);
+    const Ints order = hn::ShiftLeft<2>(lane & hn::Set(ints, blocks - 1)) + hn::ShiftRight<blocks / 2>(lane);
+    hn::StoreU(hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(ints, packed), hn::IndicesFromVec(ints, order))),
+               bytes, to);
+  }
+
+ private:
+  // What is too low for an int32 becomes its least value.
+  HWY_INLINE Ints rounded(Vec x) const {
+#if HWY_ARCH_X86
+    return hn::NearestIntInRange(ints, at_most(x, splat(quantizer_.high)));
+#else
+    return hn::NearestInt(at_most(x, splat(quantizer_.high)));
+#endif
+  }
+
+  // An int8 is packed as a uint8, this much higher.
+  int32_t shift_;
+  Quantizer quantizer_;
+};
+
+template <int Pixels, int Vectors, class Lanes>
+HWY_INLINE void finish_bytes(const Ints (&sums)[Pixels][Vectors], const float* scales, const Quantizer& quantizer,
+                             uint8_t* target, int64_t stride, const Lanes& last) {
+  constexpr int count = Pixels * Vectors;
+  const hn::Rebind<uint8_t, decltype(ints)> narrow;
+  const BytePacker packer(quantizer);
+  Vec scale[Vectors];
+  TERCEL_UNROLL
+  for (int v = 0; v < Vectors; ++v)
+    scale[v] = v + 1 < Vectors ? Whole::load(scales + v * lanes) : last.load(scales + v * lanes);
+  TERCEL_UNROLL
+  for (int first = 0; first < count; first += 4) {
+    Vec scaled[4];
+    TERCEL_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const int64_t at = least(first + i, count - 1);
+      scaled[i] = hn::ConvertTo(floats, sums[at / Vectors][at % Vectors]) * scale[at % Vectors];
+    }
+    alignas(64) uint8_t packed[4 * lanes];
+    packer.pack(scaled, packed);
+    asm("" : "+m"(packed));  // loads take the quarters apart without any shuffle
+    TERCEL_UNROLL
+    for (int i = first; i < first + 4; ++i) {
+      if (i >= count) break;
+      const auto quarter = hn::LoadU(narrow, packed + (i - first) * lanes);
+      if (i % Vectors + 1 < Vectors) {
+        Whole::store(narrow, quarter, target + i % Vectors * lanes);
+      } else {
+        last.store(narrow, quarter, target + i % Vectors * lanes);
+        step_on(target, stride);
+      }
+    }
+  }
+}
+
 // Takes the sums to the sink, from the pixel that is `offset` elements into it on. `last` has the last vector's lanes.
 template <int Pixels, int Vectors, class Lanes>
 HWY_INLINE void finish(const Ints (&sums)[Pixels][Vectors], const IntegerSink& sink, int64_t offset, int64_t channel,
@@ -33,17 +105,8 @@ HWY_INLINE void finish(const Ints (&sums)[Pixels][Vectors], const IntegerSink& s
   const Quantizer quantizer = sink.quantizer;  // a copy, which the stores cannot alias
   const int64_t stride = sink.pixel_stride;
   if (HWY_LIKELY(quantizer.element <= Element::int8)) {
-    const float* const scales = sink.scales + channel;
-    TERCEL_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      const Vec scale = v + 1 < Vectors ? Whole::load(scales + v * lanes) : last.load(scales + v * lanes);
-      uint8_t* target = static_cast<uint8_t*>(sink.data) + offset + channel + v * lanes;
-      TERCEL_UNROLL
-      for (int p = 0; p < Pixels; ++p, step_on(target, stride)) {
-        const Ints bits = quantized(hn::ConvertTo(floats, sums[p][v]) * scale, quantizer);
-        v + 1 < Vectors ? store_low_bits(bits, target, Whole()) : store_low_bits(bits, target, last);
-      }
-    }
+    finish_bytes(sums, sink.scales + channel, quantizer, static_cast<uint8_t*>(sink.data) + offset + channel, stride,
+                 last);
   } else if (quantizer.element == Element::int32) {
     int32_t* target = static_cast<int32_t*>(sink.data) + offset + channel;
     TERCEL_UNROLL

@@ -73,11 +73,14 @@ void integer_winograd_output(const WinogradTiles& shared_tiles, int64_t rows, in
       }
       const Ints bias = first_sum(sink, channel, used);
       TERCEL_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        const Ints(&m)[4] = half[i / 2];
-        if (corner.y + i / 2 >= rows || corner.x + i % 2 >= columns) continue;
-        const Ints sum[1][1]{{hn::ShiftRight<2>(i % 2 == 0 ? m[0] + m[1] + m[2] : m[1] - m[2] + m[3]) + bias}};
-        finish(sum, sink, (corner.y + i / 2) * row_stride + (corner.x + i % 2) * sink.pixel_stride, channel, used);
+      for (int i = 0; i < 2; ++i) {
+        if (corner.y + i >= rows) break;
+        const Ints(&m)[4] = half[i];
+        const Ints left = hn::ShiftRight<2>(m[0] + m[1] + m[2]) + bias;
+        const Ints both[2][1]{{left}, {hn::ShiftRight<2>(m[1] - m[2] + m[3]) + bias}};
+        const Ints one[1][1]{{left}};
+        const int64_t offset = (corner.y + i) * row_stride + corner.x * sink.pixel_stride;
+        corner.x + 1 < columns ? finish(both, sink, offset, channel, used) : finish(one, sink, offset, channel, used);
       }
     });
   }
