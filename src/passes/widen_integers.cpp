@@ -1,15 +1,13 @@
 #include "graph/ops.hpp"
 #include "graph/rewrite.hpp"
 #include "passes/passes.hpp"
+#include "tensor/element.hpp"
 
 namespace tercel {
 namespace {
 
-// How many elements of `type` can be added up in float32 without rounding; 0 unless it has 8 or 16 bits.
-int64_t exact_terms(DType type) {
-  if (type == DType::uint8 || type == DType::int8) return 1 << 16;
-  return type == DType::uint16 || type == DType::int16 ? 1 << 8 : 0;
-}
+// So many bytes can be added up in float32 without rounding.
+constexpr int64_t exact_bytes = 1 << 16;
 
 // How many elements the node adds up for one result; 0 if it is not one that this pass takes.
 int64_t terms_of(const Node& node, const Dims& input) {
@@ -24,21 +22,34 @@ int64_t terms_of(const Node& node, const Dims& input) {
   return node.as<Resize>() ? 1 : 0;
 }
 
+Value on_floats(Node node, Value x) {
+  node.inputs[0] = x.id();
+  node.type = DType::float32;
+  return x.builder().add(std::move(node));
+}
+
+Value widen(Rewriter& rewriter, NodeId id) {
+  const Node& node = rewriter.source()[id];
+  const Value x = node.inputs.empty() ? Value() : rewriter.input(id, 0);
+  const int64_t terms = x ? terms_of(node, x.shape()) : 0;
+  if (terms == 0 || terms > exact_bytes || is_float(x.type()) || x.type() == DType::boolean || size_of(x.type()) > 2) {
+    return rewriter.keep(id);
+  }
+  const Value floats = cast(x, DType::float32);
+  if (size_of(x.type()) == 2 && terms > exact_bytes / 256) {
+    if (!node.as<Reduce>()) return rewriter.keep(id);
+    // The high and the low bytes each have an exact sum, so only the last addition rounds.
+    const Value high = apply(Op::floor, floats / 256.0) * 256.0;
+    return on_floats(rewriter.translated(id), high) + on_floats(rewriter.translated(id), floats - high);
+  }
+  const Value result = on_floats(rewriter.translated(id), floats);
+  if (node.type == DType::float32) return result;
+  const Expression narrow{{Op::input}, {Op::literal}, {Op::quantize, node.type, {0, 1}}};
+  return rewriter.builder().add({Map{}, node.type, result.shape(), {result.id()}, narrow});
+}
+
 }  // namespace
 
-Graph widen_integers(const Graph& graph, ConstantPool& constants) {
-  return rewrite(graph, constants, [&](Rewriter& rewriter, NodeId id) {
-    Node node = rewriter.translated(id);
-    const Value x = node.inputs.empty() ? Value() : rewriter.input(id, 0);
-    const int64_t terms = x ? terms_of(node, x.shape()) : 0;
-    if (terms == 0 || terms > exact_terms(x.type())) return rewriter.builder().add(std::move(node));
-    node.inputs[0] = cast(x, DType::float32).id();
-    node.type = DType::float32;
-    const Value result = rewriter.builder().add(std::move(node));
-    if (graph[id].type == DType::float32) return result;
-    const Expression narrow{{Op::input}, {Op::literal}, {Op::quantize, graph[id].type, {0, 1}}};
-    return rewriter.builder().add({Map{}, graph[id].type, result.shape(), {result.id()}, narrow});
-  });
-}
+Graph widen_integers(const Graph& graph, ConstantPool& constants) { return rewrite(graph, constants, widen); }
 
 }  // namespace tercel

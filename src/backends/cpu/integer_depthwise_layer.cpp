@@ -47,8 +47,8 @@ class IntegerDepthwiseLayer final : public Layer {
     traits_.is_integer = traits_.holds_weights = true;
     traits_.weight_bytes = (1 + std::ssize(offsets_)) * width_ * int64_t{sizeof(int32_t)};
     traits_.scratch_bytes = groups_ * group_lanes_ * int64_t{sizeof(int32_t)};
-    traits_.cycles += static_cast<double>(out_[1] * out_[2] * context.vectors(out_[3]) *
-                                          (2 + std::ssize(offsets_) / 2 + groups_ * window_[1].stride));
+    const int64_t vector_cycles = 2 + std::ssize(offsets_) / 2 + groups_ * window_[1].stride;
+    traits_.cycles += static_cast<double>(out_[1] * out_[2] * context.vectors(out_[3]) * vector_cycles);
     const Constant& weights = *context.node(context.node(id).inputs[1]).as<Known>()->constant;
     packed_ = weights.packed({kernels_.lanes, form_.group(), form_.variant()}, [&] {
       const auto memory = context.pages.allocate(traits_.weight_bytes);
