@@ -63,7 +63,7 @@ TEST_P(VectorMath, StaysWithinItsBound) {
   const Numbers x = arguments();
   const Numbers y = computed(function.op, x);
   for (size_t i = 0; i < x.size(); ++i) {
-    const double exact = function.exact(x[i]);
+    const double exact = function.exact(std::abs(x[i]) < Limits::min() ? 0 : x[i]);  // a run reads denormals as zero
     ASSERT_LE(std::abs(y[i]), function.limit) << "at " << x[i];
     if (exact > Limits::max()) {
       ASSERT_EQ(y[i], infinity) << "at " << x[i];
