@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "graph/ops.hpp"
 
 namespace tercel {
 namespace {

@@ -56,7 +56,7 @@ std::unique_ptr<Layer> make_layer(Context& context, NodeId id, Handler handler) 
   if (handler == Handler::elementwise && !node.as<Copy>()) {
     const auto lies_as_image = [&](NodeId value) { return is_image(context.layout(value)); };
     const bool suits = lies_as_image(id) && node.shape[1] >= 2 * int64_t{context.threads} && node.shape[2] > 1 &&
-                       std::all_of(node.inputs.begin(), node.inputs.end() - (node.as<Lookup>() ? 1 : 0), lies_as_image);
+                       std::ranges::all_of(operands_of(node), lies_as_image);
     return suits ? make_map_layer(context, id) : nullptr;
   }
   if (handler != Handler::window) return nullptr;

@@ -37,6 +37,7 @@ DotLayer::DotLayer(const Context& context, NodeId id, const Form& form)
       dot_(*context.node(id).as<Dot>()),
       depth_(in_[3] / dot_.groups),
       form_(form),
+      input_count_(context.node(id).inputs.size()),
       weight_layout_(context.layout(context.node(id).inputs[1])),
       weight_element_bytes_(size_of(context.node(context.node(id).inputs[1]).type)),
       vertical_(dot_.window[0], out_[1]),
@@ -215,7 +216,7 @@ void DotLayer::run_phase(const Operands& whole, const Image& input, const Phase&
   };
   operands.output = own_pixels(whole.output);
   // A bias and scales have no strides, so they stay as they are.
-  std::transform(whole.inputs.begin() + 2, whole.inputs.begin() + operand_count_, operands.inputs.begin() + 2,
+  std::transform(whole.inputs.begin() + 2, whole.inputs.begin() + input_count_, operands.inputs.begin() + 2,
                  own_pixels);
 
   const Image steps{input.data, input.row_stride * vertical_.stride, input.pixel_stride * horizontal_.stride, 1,

@@ -104,6 +104,7 @@ class DotLayer : public Layer {
                  const std::byte* weights, std::byte* scratch) const;
 
   Form form_;
+  size_t input_count_;
   Strided weight_layout_;
   int64_t weight_element_bytes_;
   Axis vertical_;

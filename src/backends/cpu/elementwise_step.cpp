@@ -57,11 +57,6 @@ void simplify(std::vector<Operand>& operands) {
   }
 }
 
-// A Lookup's table is not one.
-std::vector<NodeId> operands_of(const Node& node) {
-  return node.as<Lookup>() ? std::vector{node.inputs[0]} : node.inputs;
-}
-
 class ElementwiseKernel final : public Kernel {
  public:
   ElementwiseKernel(const Context& context, NodeId id)

@@ -12,7 +12,7 @@ Epilogue::Epilogue(const Context& context, const Node& node)
     : kernels_(context.kernels),
       rest_(context.placed.graph, node),
       first_operand_(node.as<Lookup>() ? 0 : node.own_inputs()),
-      operand_count_(node.as<Lookup>() ? 1 : node.inputs.size()) {
+      operand_count_(operands_of(node).size()) {
   if (context.node(node.inputs[0]).type != DType::float32) return;
   const int64_t channels = node.shape[3];
   const auto shape_of = [&](const MapProgram::Entry& input) {
@@ -91,7 +91,7 @@ void Epilogue::complete(const Operands& operands, Range rows, int64_t width, Ran
 Layer::Layer(const Context& context, NodeId id)
     : kernels_(context.kernels),
       id_(id),
-      operand_count_(context.node(id).inputs.size()),
+
       in_(context.node(context.node(id).inputs[0]).shape),
       out_(context.node(id).shape),
       epilogue_(context, context.node(id)) {

@@ -38,8 +38,6 @@ class Epilogue {
  public:
   Epilogue(const Context& context, const Node& node);
 
-  // The input that the tail adds, or -1.
-  int residual() const { return residual_; }
   // Whether only the tail reads input number `operand`.
   bool only_adds(int operand) const;
   double cycles_per_vector() const { return 1 + rest_.cycles_per_vector(); }
@@ -59,6 +57,7 @@ class Epilogue {
   MapProgram rest_;
   size_t first_operand_;
   size_t operand_count_;
+  // The input that the tail adds, or -1.
   int residual_ = -1;
   Activation activation_;
   int slopes_ = -1;
@@ -104,7 +103,6 @@ class Layer {
 
   const Kernels& kernels_;
   NodeId id_;
-  size_t operand_count_;
   // [batch, height, width, channels]
   Dims in_;
   Dims out_;

@@ -14,6 +14,11 @@ namespace tercel::cpu {
 // More than any node has.
 inline constexpr size_t most_operands = 3 + longest_expression;
 
+// The inputs that reach a kernel as arrays: all of the node's, but for a Lookup's table, which its program holds.
+inline std::vector<NodeId> operands_of(const Node& node) {
+  return node.as<Lookup>() ? std::vector{node.inputs[0]} : node.inputs;
+}
+
 // For a float32, or an integer of 8 or 16 bits.
 Element element_of(DType type);
 
