@@ -45,6 +45,10 @@ class Model {
   size_t input_index(std::string_view name) const;
   size_t output_index(std::string_view name) const;
 
+  // A TFLite file may name several functions. Each is a model of its own, whose ports have the signature's names.
+  std::vector<std::string> signature_names() const;
+  Model signature(std::string_view name) const;
+
  private:
   friend struct RuntimeInternals;
   explicit Model(std::shared_ptr<class PlanCache> plans) : plans_(std::move(plans)) {}

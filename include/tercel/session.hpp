@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -37,8 +38,11 @@ struct MemoryUse {
   int64_t scratch = 0;    // the kernels' own, for all threads
 };
 
-// Runs a model. It holds the bindings and an arena; weights and plans are shared through the model. One thread at a
-// time may use a session, and any number of sessions may run at once.
+// What a session carries from one run to the next, by name: the model's variables, and the inputs that are paired.
+using State = std::map<std::string, Tensor>;
+
+// Runs a model. It holds the bindings, the state and an arena; weights and plans are shared through the model. One
+// thread at a time may use a session, and any number of sessions may run at once.
 class Session {
  public:
   explicit Session(const Model& model, const SessionOptions& options = {});
@@ -60,6 +64,23 @@ class Session {
   void bind_output(size_t index, Tensor tensor);
   void bind_output(std::string_view name, Tensor tensor) { bind_output(model().output_index(name), std::move(tensor)); }
 
+  // Makes the input part of the state: each run reads what the last one left in the output, without a copy, and the
+  // shape may change. It starts as a copy of `initial`, or else as zeros of its default shape. Neither can be bound any
+  // more, and writing to the output's tensor changes the state.
+  void pair(size_t input, size_t output, const Tensor& initial = {});
+  void pair(std::string_view input, std::string_view output, const Tensor& initial = {}) {
+    pair(model().input_index(input), model().output_index(output), initial);
+  }
+  // Back to how it started. A run that throws leaves the state as it was.
+  void reset_state();
+  // A copy.
+  State save_state() const;
+  // Copies `state`, which may come from any session of this model with the same pairs. Throws, having changed nothing,
+  // unless it has just the names and the types of this one's.
+  void restore_state(const State& state);
+  // A session for one of the model's signatures. It shares this one's variables, so the two must not run at once.
+  Session signature(std::string_view name) const;
+
   // Plans for the bound inputs' shapes, which a run would otherwise do. They need no storage yet. Returns the outputs'
   // shapes, unless some shape depends on the data.
   std::optional<std::vector<Dims>> prepare();
@@ -77,7 +98,9 @@ class Session {
 
  private:
   friend struct RuntimeInternals;
-  std::unique_ptr<class SessionState> state_;
+  explicit Session(std::unique_ptr<class SessionState> state);
+
+  std::unique_ptr<SessionState> state_;
 };
 
 }  // namespace tercel

@@ -66,6 +66,8 @@ Value pad(Value x, const Dims& before, const Dims& after, Operand fill);
 Value pad(Value x, const Dims& before, const Dims& after, Border border);
 // As NumPy's `take`.
 Value gather(Value x, Value indices, int64_t axis);
+// As `Scatter` describes it.
+Value scatter(Value x, Value indices, Value updates, Op combine = Op::input);
 // int64 [count, rank]. The plan ends here unless x is constant.
 Value non_zero(Value x);
 
@@ -75,6 +77,7 @@ Value non_zero(Value x);
 Value reduce(Value x, Reduction kind, const Dims& axes);
 Value arg_extreme(Value x, int64_t axis, bool largest, bool last_of_equals = false);
 Value softmax(Value x, int64_t axis);
+Value running_sum(Value x, int64_t axis);
 // Non-maximum suppression: int64 [limit], as `Suppress` describes it.
 Value suppress(Value boxes, Value scores, const Suppress& rule, int64_t limit);
 
@@ -92,5 +95,14 @@ Value pool(Value x, Pooling kind, std::span<const WindowAxis> window, bool round
 Value resize(Value x, Resampling rows, Resampling columns);
 // As NumPy's `matmul`.
 Value matmul(Value a, Value b);
+
+// ---- Sequences (ops_sequence.cpp), each as its primitive describes it.
+
+// Over `axis` and all later axes. `scale` and `shift` may be none, and otherwise broadcast against those axes.
+Value normalize(Value x, int64_t axis, Value scale, Value shift, const Normalize& rule);
+// `bias` may be none, and otherwise broadcasts against [batch, heads, rows, count].
+Value attend(Value queries, Value keys, Value values, Value bias, const Attention& rule);
+// `last_input` is a GRU's bias, an LSTM's c, or none.
+Value recur(Value gates, Value weights, Value h, Value last_input, const Recurrent& rule);
 
 }  // namespace tercel

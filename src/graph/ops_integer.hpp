@@ -13,6 +13,10 @@ namespace tercel {
 
 // The number in a constant of one element, if a double holds it exactly.
 std::optional<double> as_literal(Value x);
+// Throws unless each is float32, or none.
+void expect_float32(std::initializer_list<Value> values);
+// `list`, which may be a single element, as [count]. A constant one is not left as a view.
+Value as_list(Value list, int64_t count);
 // Op::quantize.
 Value round_to(DType type, Value steps, Operand zero);
 

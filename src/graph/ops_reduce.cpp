@@ -48,6 +48,10 @@ Value softmax(Value x, int64_t axis) {
   return x.builder().add(Softmax{normal_axis(axis, x.rank())}, x.type(), x.shape(), std::array{x});
 }
 
+Value running_sum(Value x, int64_t axis) {
+  return x.builder().add(RunningSum{normal_axis(axis, x.rank())}, x.type(), x.shape(), std::array{x});
+}
+
 Value suppress(Value boxes, Value scores, const Suppress& rule, int64_t limit) {
   if (boxes.type() != DType::float32 || scores.type() != DType::float32 || scores.rank() != 2 ||
       boxes.shape() != Dims{4, scores.size(1)}) {

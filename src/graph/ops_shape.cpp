@@ -192,6 +192,17 @@ Value gather(Value x, Value indices, int64_t axis) {
   return x.builder().add(Gather{along}, x.type(), shape, std::array{x, cast(indices, DType::int64)});
 }
 
+Value scatter(Value x, Value indices, Value updates, Op combine) {
+  Dims wanted = x.shape();
+  if (wanted.rank() > 0) wanted[0] = indices.count();
+  if (x.rank() == 0 || indices.rank() != 1 || updates.type() != x.type() || updates.shape() != wanted) {
+    invalid_model("cannot scatter ", updates.type(), updates.shape(), " by ", indices.shape(), " into ", x.type(),
+                  x.shape());
+  }
+  if (updates.count() == 0) return x;
+  return x.builder().add(Scatter{combine}, x.type(), x.shape(), std::array{x, cast(indices, DType::int64), updates});
+}
+
 Value non_zero(Value x) {
   const Value mask = cast(x, DType::boolean);
   const int64_t count = reduce(reshape(cast(mask, DType::int64), {x.count()}), Reduction::sum, {0}).integers()[0];

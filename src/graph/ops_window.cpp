@@ -12,12 +12,6 @@ namespace {
 // Far above any real window, and low enough that no sum or product of two such numbers overflows.
 constexpr int64_t largest_window_number = int64_t{1} << 24;
 
-void expect_float32(std::initializer_list<Value> values) {
-  for (const Value x : values) {
-    if (x && x.type() != DType::float32) unsupported("expected float32, got ", x.type(), x.shape());
-  }
-}
-
 void check(const WindowAxis& axis) {
   const Dims numbers{axis.size, axis.stride, axis.dilation, axis.before, axis.after};
   const auto too_large = [](int64_t n) { return n > largest_window_number || n < -largest_window_number; };
@@ -53,12 +47,6 @@ Dims output_shape(Value image, const Window& window, int64_t channels, bool roun
     shape[i + 1] = count;
   }
   return shape;
-}
-
-// `list`, which may be a single element, as [count]. A constant one is not left as a view.
-Value as_list(Value list, int64_t count) {
-  list = broadcast(reshape(list, {list.count()}), {count});
-  return list.is_constant() ? list.builder().constant(list.builder().as_constant(list)) : list;
 }
 
 // Adds a Dot or a Depthwise.
@@ -117,6 +105,17 @@ void check(const Resampling& table, int64_t size) {
 }
 
 }  // namespace
+
+void expect_float32(std::initializer_list<Value> values) {
+  for (const Value x : values) {
+    if (x && x.type() != DType::float32) unsupported("expected float32, got ", x.type(), x.shape());
+  }
+}
+
+Value as_list(Value list, int64_t count) {
+  list = broadcast(reshape(list, {list.count()}), {count});
+  return list.is_constant() ? list.builder().constant(list.builder().as_constant(list)) : list;
+}
 
 Value take_padding(Value x, std::span<WindowAxis> window, Value fill) {
   two_axes(x, window);  // throws unless they fit

@@ -3,10 +3,12 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <variant>
 #include <vector>
 
+#include "graph/expression.hpp"
 #include "tensor/strided.hpp"
 
 namespace tercel {
@@ -180,7 +182,66 @@ struct Suppress {
   bool operator==(const Suppress&) const = default;
 };
 
-using Primitive = std::variant<Input, Known, View, Copy, Map, Dot, Depthwise, Pool, Resize, Reduce, ArgExtreme, Softmax,
-                               Pad, Concat, Gather, Lookup, NonZero, Suppress>;
+// (x [rows, ...], int64 indices [count], updates [count, ...]): x, with update i going into the row that index i names,
+// in order. Indices are as for Gather.
+struct Scatter {
+  // `add`, `multiply`, `min` or `max` of the row and the update; `input` for the update alone.
+  Op combine = Op::input;
+  bool operator==(const Scatter&) const = default;
+};
+
+// (x): the sum of each element and all before it along `axis`.
+struct RunningSum {
+  int axis = 0;
+  bool operator==(const RunningSum&) const = default;
+};
+
+// (int64 key [1]): float32 spread evenly between 0 and 1, and never either. The key decides every bit.
+struct Random {
+  bool operator==(const Random&) const = default;
+};
+
+// (float32 x, scale [length], shift [length]): each line of x along its last axis, less its mean if it `centres`, over
+// the root of `epsilon` plus its mean square, times scale, plus shift. These are layer norm and RMS norm.
+struct Normalize {
+  float epsilon = 0;
+  bool centres = true;
+  bool operator==(const Normalize&) const = default;
+};
+
+// (float32 queries [batch, rows, heads, depth], keys [batch, count, groups, depth], values [batch, count, groups,
+// width], and perhaps bias [batch or 1, heads or 1, rows or 1, count]): [batch, rows, heads, width]. Each row is the
+// values' sum, weighted by the softmax of scale * (query . key) + bias. Neighbouring heads share a group.
+struct Attention {
+  float scale = 1;
+  // Row i sees only the keys up to number i + horizon. It is not negative.
+  int64_t horizon = std::numeric_limits<int32_t>::max();
+  // Whether a row whose softmax is NaN, as when every score is minus infinity, gives zeros.
+  bool zeroes_nan = false;
+  bool operator==(const Attention&) const = default;
+};
+
+// With x for a step's gates, r = h * weights for the last step's output h, and s for the sigmoid:
+enum class Cell : uint8_t {
+  plain,  // one gate: h = tanh(x + r)
+  gru,    // gates z, q, n: h = n + s(xz + rz) * (h - n), where n = tanh(xn + s(xq + rq) * (rn + bias))
+  lstm,   // gates i, f, g, o: c = clamp(s(xf + rf) * c + s(xi + ri) * tanh(xg + rg)); h = s(xo + ro) * tanh(c)
+};
+
+constexpr int64_t gate_count(Cell cell) { return cell == Cell::plain ? 1 : cell == Cell::gru ? 3 : 4; }
+
+// (float32 gates [steps, batch, gates * units], constant weights [units, gates * units], h [batch, units], and then for
+// a GRU its bias [units] and for an LSTM c [batch, units]): h after each step, as [steps, batch, units]. An LSTM's
+// result has one step more, which holds the last c.
+struct Recurrent {
+  Cell cell = Cell::lstm;
+  // The bound of the clamp on c.
+  float limit = std::numeric_limits<float>::infinity();
+  bool operator==(const Recurrent&) const = default;
+};
+
+using Primitive =
+    std::variant<Input, Known, View, Copy, Map, Dot, Depthwise, Pool, Resize, Reduce, ArgExtreme, Softmax, Pad, Concat,
+                 Gather, Lookup, NonZero, Suppress, Scatter, RunningSum, Random, Normalize, Attention, Recurrent>;
 
 }  // namespace tercel

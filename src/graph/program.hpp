@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,10 +12,14 @@
 
 namespace tercel {
 
-// Holds one tensor of the file. It is set once: as a constant, as an input, or by one operation.
+// Holds one tensor of the file. Unless it is a Variable's, it is set once: as a constant, as an input or a parameter,
+// or by one operation. Blocks share the program's slots, so they may read whatever is set before them.
 using Slot = int;
 // An optional input or output that was left out.
 inline constexpr Slot no_slot = -1;
+
+struct Branch;
+struct Loop;
 
 struct Operation {
   std::string name;  // the node's, in the file
@@ -24,6 +29,46 @@ struct Operation {
   // Gives a value for each output, from one for each input (none for `no_slot`). It must depend on nothing else, and
   // must let DataNeeded pass. Errors gain the file's and the node's name from the caller.
   std::function<std::vector<Value>(Builder& builder, std::span<const Value> inputs)> lower;
+  // Control flow has one of these instead. Inputs beyond those that it names only serve to order the operations.
+  std::shared_ptr<const Branch> branch;
+  std::shared_ptr<const Loop> loop;
+};
+
+struct Block {
+  std::vector<Slot> parameters;
+  std::vector<Operation> operations;
+  std::vector<Slot> results;
+};
+
+// (condition of one element): the results of one of the blocks, which have no parameters. Their shapes may differ.
+struct Branch {
+  Block if_true;
+  Block if_false;
+};
+
+// (most rounds or none, first condition or none, carried values...): the carried values after the last round, and then
+// the stacks. The body's parameters are the round's number, as an int64 scalar from 0, and the carried values. Its
+// results are the next condition or none, the carried values, whose shapes may change, and a piece for each stack.
+struct Loop {
+  Block body;
+  // For each stack, what it is after no rounds. Otherwise it has the pieces along a new first axis.
+  std::vector<ConstantPtr> empty_stacks;
+};
+
+// A value that a session keeps from one run to the next. Any number of operations may set its slot, and they run in
+// the program's order. The programs of one file share the variables that have one name.
+struct Variable {
+  std::string name;
+  Slot slot = 0;
+  ConstantPtr initial;
+};
+
+struct Program;
+
+// Another way into the file, with ports of its own.
+struct Signature {
+  std::string name;
+  std::function<Program()> read;
 };
 
 struct Program {
@@ -37,6 +82,10 @@ struct Program {
   std::vector<ConstantPtr> constants;
   // Each reads only slots that are set before it.
   std::vector<Operation> operations;
+  std::vector<Variable> variables;
+  // Run once, at load: what they leave in the variables is what a session starts from. They read no input.
+  std::vector<Operation> setup;
+  std::vector<Signature> signatures;
 };
 
 }  // namespace tercel

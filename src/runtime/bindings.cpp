@@ -24,6 +24,13 @@ std::string declared(const Port& port) {
   return port.shape ? text(port.type, '[', sizes, ']') : text(port.type);
 }
 
+void check_input(const Port& port, DType type, const Dims& shape) {
+  const auto fits = [](int64_t wanted, int64_t size) { return wanted < 0 || wanted == size; };
+  if (type != port.type || (port.shape && !std::ranges::equal(*port.shape, shape, fits))) {
+    invalid_argument("input \"", port.name, "\": expected ", declared(port), ", got ", type, shape);
+  }
+}
+
 }  // namespace
 
 Bindings::Binding::Binding(Tensor bound, const Port& port) : tensor(std::move(bound)) {
@@ -46,33 +53,39 @@ std::byte* Bindings::Binding::data(const char* kind, const Port& port) const {
   return with_place([&] { return text(kind, " \"", port.name, '"'); }, [&] { return buffer.data() + first_byte; });
 }
 
-Bindings::Bindings(const Model& model, Device device)
-    : input_ports_(model.inputs()),
-      output_ports_(model.outputs()),
+Bindings::Bindings(const PlanCache& plans, Device device, std::shared_ptr<StateCells> variables)
+    : input_ports_(plans.program().inputs),
+      output_ports_(plans.program().outputs),
       device_(device),
       inputs_(input_ports_.size()),
       outputs_(output_ports_.size()),
-      own_outputs_(outputs_.size()),
-      output_data_(outputs_.size()),
-      has_result_(outputs_.size()) {}
+      has_result_(outputs_.size()),
+      variables_(std::move(variables)),
+      input_cells_(inputs_.size()),
+      output_cells_(outputs_.size()) {
+  for (size_t index = 0; index < plans.initial_values().size(); ++index) {
+    const std::string& name = plans.program().variables[index].name;
+    input_cells_.push_back(
+        &variables_->try_emplace(name, device, tensor_of(*plans.initial_values()[index])).first->second);
+    output_cells_.push_back(input_cells_.back());
+  }
+  own_outputs_.resize(output_cells_.size());
+  output_data_.resize(output_cells_.size());
+}
 
 void Bindings::bind_input(size_t index, Tensor tensor) {
   const Port& port = port_at(input_ports_, index, "input");
-  if (!tensor) {
-    inputs_[index] = {};
-    return;
+  if (input_cells_[index]) {
+    invalid_argument("input \"", port.name, "\" is paired with an output: restore the state to give it a value");
   }
-  Binding binding(std::move(tensor), port);
-  const Dims& shape = binding.layout.shape;
-  const auto fits = [](int64_t wanted, int64_t size) { return wanted < 0 || wanted == size; };
-  if (binding.tensor.type() != port.type || (port.shape && !std::ranges::equal(*port.shape, shape, fits))) {
-    invalid_argument("input \"", port.name, "\": expected ", declared(port), ", got ", binding.tensor.type(), shape);
-  }
+  Binding binding = tensor ? Binding(std::move(tensor), port) : Binding();
+  if (binding.tensor) check_input(port, binding.tensor.type(), binding.layout.shape);
   inputs_[index] = std::move(binding);
 }
 
 void Bindings::bind_output(size_t index, Tensor tensor) {
   const Port& port = port_at(output_ports_, index, "output");
+  if (output_cells_[index]) invalid_argument("output \"", port.name, "\" is paired with an input, and cannot be bound");
   if (tensor && tensor.type() != port.type) {
     invalid_argument("output \"", port.name, "\": expected ", declared(port), ", got ", tensor.type(), tensor.shape());
   }
@@ -80,12 +93,72 @@ void Bindings::bind_output(size_t index, Tensor tensor) {
   has_result_[index] = false;
 }
 
+void Bindings::pair(size_t input, size_t output, const Tensor& initial) {
+  const Port& from = port_at(output_ports_, output, "output");
+  const Port& to = port_at(input_ports_, input, "input");
+  const char* objection = input_cells_[input] || output_cells_[output] ? "one is paired already"
+                          : from.type != to.type                       ? "their types differ"
+                          : variables_->contains(to.name) || pairs_->contains(to.name)
+                              ? "the state has that name already"
+                              : nullptr;
+  if (objection) invalid_argument("cannot pair input \"", to.name, "\" with output \"", from.name, "\": ", objection);
+  if (initial) check_input(to, initial.type(), initial.shape());
+  Tensor first(device_, {.type = to.type,
+                         .shape = initial ? initial.shape() : to.default_shape,
+                         .layout = from.layout,
+                         .quantization = from.quantization});
+  copy(initial ? initial : zeros(to.type, to.default_shape), first);
+  input_cells_[input] = output_cells_[output] = &pairs_->try_emplace(to.name, device_, first).first->second;
+  inputs_[input] = outputs_[output] = {};
+  has_result_[output] = false;
+}
+
+template <class Visit>
+void Bindings::for_each_cell(const Visit& visit) const {
+  for (StateCells* cells : {variables_.get(), pairs_.get()}) {
+    for (auto& [name, cell] : *cells) visit(name, cell);
+  }
+}
+
+void Bindings::reset_state() {
+  for_each_cell([](const std::string& /*name*/, StateCell& cell) { cell.reset(); });
+}
+
+State Bindings::save_state() const {
+  State state;
+  for_each_cell([&](const std::string& name, const StateCell& cell) { state[name] = copy_of(cell.value(), device_); });
+  return state;
+}
+
+void Bindings::restore_state(const State& state) {
+  State copies;
+  for_each_cell([&](const std::string& name, const StateCell& cell) {
+    const auto found = state.find(name);
+    if (found == state.end() || !found->second) invalid_argument("the state lacks \"", name, '"');
+    const Tensor& given = found->second;
+    if (given.type() != cell.value().type()) {
+      invalid_argument("state \"", name, "\": expected ", cell.value().type(), ", got ", given.type(), given.shape());
+    }
+    if (pairs_->contains(name))
+      check_input(*std::ranges::find(input_ports_, name, &Port::name), given.type(), given.shape());
+    copies[name] = copy_of(given, device_);
+  });
+  for (const auto& [name, tensor] : state) {
+    if (!copies.contains(name)) invalid_argument("this session has no state \"", name, '"');
+  }
+  for_each_cell([&](const std::string& name, StateCell& cell) { cell.exchange(copies[name]); });
+}
+
 const Strided& Bindings::input_layout(size_t index) const {
+  if (input_cells_[index]) return input_cells_[index]->layout();
   if (!inputs_[index].tensor) invalid_argument("input \"", input_ports_[index].name, "\" has not been given");
   return inputs_[index].layout;
 }
 
-std::byte* Bindings::input_data(size_t index) const { return inputs_[index].data("input", input_ports_[index]); }
+std::byte* Bindings::input_data(size_t index) const {
+  if (input_cells_[index]) return TensorInternals::buffer(input_cells_[index]->value()).data();
+  return inputs_[index].data("input", input_ports_[index]);
+}
 
 // Whether the bytes of a bound output are also an input's or another output's.
 bool Bindings::is_shared(size_t output, const std::byte* data) const {
@@ -114,6 +187,16 @@ std::span<std::byte* const> Bindings::open_outputs(const Plan& plan) {
     TensorInternals::recycle(own_outputs_[index], device_, result.type, result.shape, port.layout, port.quantization);
     output_data_[index] = TensorInternals::buffer(own_outputs_[index]).data();
   }
+  for (size_t index = 0; index < inputs_.size(); ++index) {
+    if (!input_cells_[index]) continue;
+    const Node& next = plan.output(std::ranges::find(output_cells_, input_cells_[index]) - output_cells_.begin());
+    if (next.shape != input_layout(index).shape) check_input(input_ports_[index], next.type, next.shape);
+  }
+  for (size_t index = outputs_.size(); index < own_outputs_.size(); ++index) {
+    const Node& result = plan.output(index);
+    TensorInternals::recycle(own_outputs_[index], device_, result.type, result.shape, Layout::plain, {});
+    output_data_[index] = TensorInternals::buffer(own_outputs_[index]).data();
+  }
   return output_data_;
 }
 
@@ -126,11 +209,15 @@ void Bindings::close_outputs() {
     }
     has_result_[index] = true;
   }
+  for (size_t index = 0; index < output_cells_.size(); ++index) {
+    if (output_cells_[index]) output_cells_[index]->exchange(own_outputs_[index]);
+  }
 }
 
 const Tensor& Bindings::output(size_t index) const {
   const Port& port = port_at(output_ports_, index, "output");
   if (!has_result_[index]) invalid_argument("output \"", port.name, "\" has no value: no run has finished");
+  if (output_cells_[index]) return output_cells_[index]->value();
   return outputs_[index].tensor ? outputs_[index].tensor : own_outputs_[index];
 }
 

@@ -3,18 +3,31 @@
 #include <span>
 #include <vector>
 
-#include "plan/plan.hpp"
+#include "runtime/plan_cache.hpp"
+#include "runtime/state.hpp"
 #include "tercel/model.hpp"
 
 namespace tercel {
 
-// The tensors at a session's ports.
+// The tensors at a session's ports. The model's variables count as further inputs, each paired with a further output.
 class Bindings {
  public:
-  Bindings(const Model& model, Device device);
+  // Takes its variables from `variables`, and adds those that are not there yet.
+  Bindings(const PlanCache& plans, Device device, std::shared_ptr<StateCells> variables);
 
   void bind_input(size_t index, Tensor tensor);
   void bind_output(size_t index, Tensor tensor);
+  void pair(size_t input, size_t output, const Tensor& initial);
+
+  const std::shared_ptr<StateCells>& variables() const { return variables_; }
+  void reset_state();
+  State save_state() const;
+  void restore_state(const State& state);
+
+  size_t input_count() const { return input_cells_.size(); }
+  DType input_type(size_t index) const {
+    return input_cells_[index] ? input_cells_[index]->value().type() : input_ports_[index].type;
+  }
 
   // In the port's axis order, counted from the lowest element. Throws if nothing is bound.
   const Strided& input_layout(size_t index) const;
@@ -23,7 +36,7 @@ class Bindings {
 
   // Dense memory for each of the plan's outputs: the caller's tensor where that will do, or else the session's own.
   std::span<std::byte* const> open_outputs(const Plan& plan);
-  // Fills the caller's tensors that could not be written in place.
+  // Fills the caller's tensors that could not be written in place, and moves the state on.
   void close_outputs();
   const Tensor& output(size_t index) const;
   void poison_own_outputs();
@@ -42,6 +55,8 @@ class Bindings {
   };
 
   bool is_shared(size_t output, const std::byte* data) const;
+  template <class Visit>
+  void for_each_cell(const Visit& visit) const;
 
   const std::vector<Port>& input_ports_;
   const std::vector<Port>& output_ports_;
@@ -51,6 +66,11 @@ class Bindings {
   std::vector<Tensor> own_outputs_;
   std::vector<std::byte*> output_data_;
   std::vector<bool> has_result_;
+  std::shared_ptr<StateCells> variables_;
+  std::unique_ptr<StateCells> pairs_ = std::make_unique<StateCells>();
+  // Null for a port that is not paired.
+  std::vector<StateCell*> input_cells_;
+  std::vector<StateCell*> output_cells_;
 };
 
 }  // namespace tercel

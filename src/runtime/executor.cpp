@@ -20,37 +20,51 @@ Executor::Executor(PlanCache& plans, std::unique_ptr<const Backend> backend)
     : plans_(plans),
       backend_(std::move(backend)),
       backend_key_(text(backend_->description(), backend_->threads(), ':')),
-      slot_data_(plans.program().constants.size()) {}
+      slot_data_(plans.code().slot_count()),
+      input_slots_(plans.program().input_slots) {
+  for (const Variable& variable : plans.program().variables) input_slots_.push_back(variable.slot);
+}
 
 // The stage for `key_`, which is planned from `start` if nobody has it.
 template <class Start>
 const Stage& Executor::enter_stage(const Start& start) {
-  if (stages_.size() == depth_) stages_.emplace_back();
-  if (!stages_[depth_] || stages_[depth_]->key != key_) {
-    auto found = plans_.find(key_);
-    stages_[depth_] = found ? std::move(found) : plans_.add(key_, *backend_, start);
-  }
-  const Stage& stage = *stages_[depth_++];
-  arena_.reserve(stage.plan->memory_use().arena);
-  scratch_.reserve(stage.plan->memory_use().scratch);
+  const auto has_key = [&](const auto& stage) { return stage && stage->key == key_; };
+  if (const auto again = std::ranges::find_if(stages_, has_key); again != stages_.end()) return **again;
+
+  const auto last = std::ranges::find_if(last_stages_, has_key);
+  auto found = last != last_stages_.end() ? std::move(*last) : plans_.find(key_);
+  if (!found) found = plans_.add(key_, *backend_, start);
+  // A loop can have a new shape in every round.
+  constexpr size_t most_stages = 256;
+  if (stages_.size() == most_stages) stages_.pop_back();
+  const Stage& stage = *stages_.emplace_back(std::move(found));
+  last_stages_.reserve(stages_.capacity());
+  const MemoryUse& use = stage.plan->memory_use();
+  memory_use_ = {std::max(memory_use_.arena, use.arena), std::max(memory_use_.peak_live, use.peak_live),
+                 std::max(memory_use_.scratch, use.scratch)};
+  arena_.reserve(use.arena);
+  scratch_.reserve(use.scratch);
   if (std::ssize(blocks_) < stage.plan->graph().size()) blocks_.resize(stage.plan->graph().size());
   return stage;
 }
 
 const Stage& Executor::prepare(const Bindings& bindings) {
-  const Program& program = plans_.program();
-  depth_ = 0;
   key_ = backend_key_;
-  for (size_t index = 0; index < program.inputs.size(); ++index) {
+  for (size_t index = 0; index < bindings.input_count(); ++index) {
     const Strided& layout = bindings.input_layout(index);
     key_ += static_cast<char>(layout.rank());
+    key_ += static_cast<char>(bindings.input_type(index));
     append_bytes<int64_t>(key_, layout.shape);
     append_bytes<int64_t>(key_, layout.strides);
   }
+  if (!stages_.empty()) stages_.swap(last_stages_);
+  stages_.clear();
+
+  memory_use_ = {};
   return enter_stage([&](ConstantPool& /*constants*/) {
     Checkpoint start;
-    for (size_t index = 0; index < program.inputs.size(); ++index) {
-      start.values.push_back({program.input_slots[index], program.inputs[index].type, bindings.input_layout(index)});
+    for (size_t index = 0; index < bindings.input_count(); ++index) {
+      start.values.push_back({input_slots_[index], bindings.input_type(index), bindings.input_layout(index)});
     }
     return start;
   });
@@ -67,14 +81,32 @@ const Stage& Executor::run_to_next_stage(const Stage& stage, const Checkpoint& n
   const Plan& plan = *stage.plan;
   saved_.resize(slot_data_.size());
   stage_outputs_.clear();
+  stacks_.resize(slot_data_.size());
+  const auto next_output = [&]() -> const Node& { return plan.output(stage_outputs_.size()); };
   for (const Slot slot : stage.saved) {
-    slot_data_[slot] = saved_[slot].reserve(plan.output(stage_outputs_.size()).bytes());
-    stage_outputs_.push_back(slot_data_[slot]);
+    if (!slot_data_[slot]) saved_slots_.push_back(slot);
+    auto& [first, second] = saved_[slot];
+    GrowingBlock& unread = slot_data_[slot] && slot_data_[slot] == first.bytes().data() ? second : first;
+    stage_outputs_.push_back(unread.reserve(next_output().bytes()));
   }
-  const Node& question = plan.output(stage.saved.size());
+  for (const Slot slot : stage.stacks) {
+    const size_t height = stage.appends ? stacks_[slot].size() : 0;
+    stacks_[slot].resize(height + (stage.appends ? next_output().bytes() : 0));
+    if (stage.appends) stage_outputs_.push_back(stacks_[slot].data() + height);
+  }
+  const Node& question = next_output();
   const std::span<const std::byte> answer(answer_.reserve(question.bytes()), question.bytes());
   stage_outputs_.push_back(answer_.bytes().data());
   execute(plan, stage_outputs_, run_step);
+  for (size_t index = 0; index < stage.saved.size(); ++index) slot_data_[stage.saved[index]] = stage_outputs_[index];
+  for (const Slot slot : stage.stacks) slot_data_[slot] = stacks_[slot].data();
+
+  key_ = backend_key_;
+  key_ += '\xFF';  // which no rank is
+  key_ += stage.next_key;
+  key_ += static_cast<char>(question.type);
+  key_ += static_cast<char>(question.shape.rank());
+  append_bytes<int64_t>(key_, question.shape);
   append_bytes(key_, answer);
   return enter_stage([&](ConstantPool& constants) {
     Checkpoint start = next;
@@ -85,22 +117,15 @@ const Stage& Executor::run_to_next_stage(const Stage& stage, const Checkpoint& n
 
 void Executor::run(Bindings& bindings, const StepRunner& run_step) {
   const Stage* stage = &prepare(bindings);
-  const std::vector<Slot>& input_slots = plans_.program().input_slots;
-  for (size_t index = 0; index < input_slots.size(); ++index)
-    slot_data_[input_slots[index]] = bindings.input_data(index);
+  // Each run then takes the two blocks of a slot in the same order, and so finds them large enough.
+  for (const Slot slot : saved_slots_) slot_data_[slot] = nullptr;
+  saved_slots_.clear();
+  for (size_t index = 0; index < input_slots_.size(); ++index)
+    slot_data_[input_slots_[index]] = bindings.input_data(index);
   while (stage->next) stage = &run_to_next_stage(*stage, *stage->next, run_step);
   execute(*stage->plan, bindings.open_outputs(*stage->plan), run_step);
   bindings.close_outputs();
-}
-
-MemoryUse Executor::memory_use() const {
-  MemoryUse most;
-  for (size_t index = 0; index < depth_; ++index) {
-    const MemoryUse& use = stages_[index]->plan->memory_use();
-    most = {std::max(most.arena, use.arena), std::max(most.peak_live, use.peak_live),
-            std::max(most.scratch, use.scratch)};
-  }
-  return most;
+  last_stages_.clear();
 }
 
 void Executor::poison() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <string>
@@ -24,7 +25,7 @@ class Executor {
   const Stage& prepare(const Bindings& bindings);
   void run(Bindings& bindings, const StepRunner& run_step = nullptr);
 
-  MemoryUse memory_use() const;
+  const MemoryUse& memory_use() const { return memory_use_; }
   void poison();
 
  private:
@@ -37,16 +38,21 @@ class Executor {
   std::unique_ptr<const Backend> backend_;
   std::string backend_key_;
   std::string key_;
-  // The first `depth_` are this run's. Those of the last run are tried before the shared cache.
+  // This run's stages so far, and the last run's, which are tried before the shared cache and keep weights packed.
   std::vector<std::shared_ptr<const KeyedStage>> stages_;
-  size_t depth_ = 0;
-
+  std::vector<std::shared_ptr<const KeyedStage>> last_stages_;
+  MemoryUse memory_use_;
   GrowingBlock arena_;
   GrowingBlock scratch_;
   std::vector<std::byte*> blocks_;
   // By slot: where the model's inputs and the values saved by earlier stages are.
   std::vector<std::byte*> slot_data_;
-  std::vector<GrowingBlock> saved_;
+  // The model's inputs, and then its variables.
+  std::vector<Slot> input_slots_;
+  // A loop reads one of the two while it writes the other.
+  std::vector<std::array<GrowingBlock, 2>> saved_;
+  std::vector<Slot> saved_slots_;
+  std::vector<std::vector<std::byte>> stacks_;
   GrowingBlock answer_;
   std::vector<std::byte*> stage_outputs_;
 };

@@ -4,10 +4,34 @@
 #include <utility>
 
 #include "backends/reference/reference.hpp"
+#include "base/error.hpp"
 
 namespace tercel {
 
-PlanCache::PlanCache(Program program) : program_(std::move(program)), constants_(reference::evaluate) {}
+namespace {
+
+// A plan's memory goes with its nodes, at about a kilobyte each.
+constexpr int64_t most_weight = 8192;
+int64_t weight_of(const Stage& stage) { return 16 + stage.plan->graph().size(); }
+
+}  // namespace
+
+PlanCache::PlanCache(Program program)
+    : program_(std::move(program)),
+      code_(program_, program_.operations),
+      constants_(reference::evaluate),
+      initial_values_(
+          with_place([&] { return program_.source; }, [&] { return tercel::initial_values(program_, constants_); })) {}
+
+std::shared_ptr<PlanCache> PlanCache::plans_of(const Signature& signature) {
+  const std::scoped_lock lock(planning_);
+  std::shared_ptr<PlanCache>& plans = signatures_[&signature];
+  if (plans) return plans;
+  const std::string source = text(program_.source, ": signature \"", signature.name, '"');
+  Program program = with_place([&] { return source; }, signature.read);
+  program.source = source;
+  return plans = std::make_shared<PlanCache>(std::move(program));
+}
 
 std::shared_ptr<const KeyedStage> PlanCache::find(const std::string& key) {
   const std::scoped_lock lock(listing_);
@@ -21,11 +45,15 @@ std::shared_ptr<const KeyedStage> PlanCache::add(const std::string& key, const B
                                                  const std::function<Checkpoint(ConstantPool&)>& start) {
   const std::scoped_lock planning(planning_);
   if (auto stage = find(key)) return stage;
-  auto stage =
-      std::make_shared<KeyedStage>(KeyedStage{plan_stage(program_, start(constants_), constants_, backend), key});
+  Checkpoint checkpoint = start(constants_);
+  auto stage = std::make_shared<KeyedStage>(KeyedStage{plan_stage(code_, checkpoint, constants_, backend), key});
+  stage->start = std::move(checkpoint);
   const std::scoped_lock listing(listing_);
   stages_.push_front(stage);
-  if (stages_.size() > capacity) stages_.pop_back();
+  // However large the model, two plans stay, such as a decoder's for its prompt and for its next token.
+  for (weight_ += weight_of(*stage); weight_ > most_weight && stages_.size() > 2; stages_.pop_back()) {
+    weight_ -= weight_of(*stages_.back());
+  }
   return stage;
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -10,16 +11,25 @@
 
 namespace tercel {
 
-// A stage, and all that it was planned for: the backend, the inputs' layouts and the earlier stages' answers.
+// A stage, and all that it was planned for.
 struct KeyedStage : Stage {
+  // Names the backend, and the inputs' layouts or the checkpoint with its newest answer.
   std::string key;
+  // Keeps the constants alive whose addresses are in the key.
+  Checkpoint start;
 };
 
 // What the sessions of one model share: its program, its constants, and the stages that were used last.
 class PlanCache {
  public:
   explicit PlanCache(Program program);
+
   const Program& program() const { return program_; }
+  const Code& code() const { return code_; }
+  // One for each of the program's variables.
+  const std::vector<ConstantPtr>& initial_values() const { return initial_values_; }
+  // For one of the program's signatures, which is read when first asked for.
+  std::shared_ptr<PlanCache> plans_of(const Signature& signature);
 
   // Null if there is none. Allocates nothing.
   std::shared_ptr<const KeyedStage> find(const std::string& key);
@@ -28,15 +38,17 @@ class PlanCache {
                                         const std::function<Checkpoint(ConstantPool&)>& start);
 
  private:
-  static constexpr size_t capacity = 64;
-
   const Program program_;
+  const Code code_;
   // Held while planning, which lookups need not wait for.
   std::mutex planning_;
   ConstantPool constants_;
+  std::vector<ConstantPtr> initial_values_;
+  std::map<const Signature*, std::shared_ptr<PlanCache>> signatures_;
   std::mutex listing_;
   // The most recently used comes first.
   std::list<std::shared_ptr<const KeyedStage>> stages_;
+  int64_t weight_ = 0;
 };
 
 }  // namespace tercel

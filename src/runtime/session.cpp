@@ -14,19 +14,22 @@ namespace tercel {
 
 class SessionState {
  public:
-  SessionState(Model shared, const SessionOptions& options)
+  SessionState(Model shared, const SessionOptions& options, std::shared_ptr<StateCells> variables)
       : model(std::move(shared)),
-        bindings(model, options.device),
+        device(options.device),
+        bindings(RuntimeInternals::plans_of(model), device, std::move(variables)),
         executor(RuntimeInternals::plans_of(model),
                  options.device == Device::cpu() ? cpu::make_backend(options.threads) : reference::make_backend()) {}
 
   Model model;
+  Device device;
   Bindings bindings;
   Executor executor;
 };
 
 Session::Session(const Model& model, const SessionOptions& options)
-    : state_(std::make_unique<SessionState>(model, options)) {}
+    : state_(std::make_unique<SessionState>(model, options, std::make_shared<StateCells>())) {}
+Session::Session(std::unique_ptr<SessionState> state) : state_(std::move(state)) {}
 Session::Session(Session&& other) noexcept = default;
 Session& Session::operator=(Session&& other) noexcept = default;
 Session::~Session() = default;
@@ -36,15 +39,26 @@ int Session::threads() const { return state_->executor.backend().threads(); }
 std::string Session::device_description() const { return state_->executor.backend().description(); }
 void Session::bind_input(size_t index, Tensor tensor) { state_->bindings.bind_input(index, std::move(tensor)); }
 void Session::bind_output(size_t index, Tensor tensor) { state_->bindings.bind_output(index, std::move(tensor)); }
+void Session::pair(size_t input, size_t output, const Tensor& initial) {
+  state_->bindings.pair(input, output, initial);
+}
+void Session::reset_state() { state_->bindings.reset_state(); }
+State Session::save_state() const { return state_->bindings.save_state(); }
+void Session::restore_state(const State& state) { state_->bindings.restore_state(state); }
 void Session::run() { state_->executor.run(state_->bindings); }
 const Tensor& Session::output(size_t index) const { return state_->bindings.output(index); }
 MemoryUse Session::memory_use() const { return state_->executor.memory_use(); }
+
+Session Session::signature(std::string_view name) const {
+  const SessionOptions options{state_->device, threads()};
+  return Session(std::make_unique<SessionState>(model().signature(name), options, state_->bindings.variables()));
+}
 
 std::optional<std::vector<Dims>> Session::prepare() {
   const Stage& stage = state_->executor.prepare(state_->bindings);
   if (stage.next) return std::nullopt;
   std::vector<Dims> shapes;
-  for (const NodeId id : stage.plan->graph().outputs) shapes.push_back(stage.plan->graph()[id].shape);
+  while (shapes.size() < model().outputs().size()) shapes.push_back(stage.plan->output(shapes.size()).shape);
   return shapes;
 }
 

@@ -1,41 +1,105 @@
 #include "runtime/stage.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
+#include "graph/ops.hpp"
 
 namespace tercel {
 namespace {
 
 class Replay {
  public:
-  Replay(const Program& program, const Checkpoint& start, ConstantPool& constants)
-      : program_(program), start_(start), builder_(constants), values_(program.constants.size()) {
+  Replay(const Code& code, const Checkpoint& start, ConstantPool& constants)
+      : code_(code),
+        program_(code.program()),
+        start_(start),
+        builder_(constants),
+        values_(code.slot_count()),
+        position_(start.position),
+        answers_(start.answers) {
     for (const SlotValue& value : start.values) {
-      values_[value.slot] = value.constant ? builder_.constant(value.constant) : held(value);
+      first_values_.push_back(values_[value.slot] = value.constant ? builder_.constant(value.constant) : held(value));
     }
   }
 
+  // Goes on to the end of the code and gives nothing, or else gives the value that it must know to go further.
+  Value advance() {
+    try {
+      while (position_ < code_.commands().size()) {
+        const Command& command = code_.commands()[position_];
+        const Operation& operation = *command.operation;
+        builder_.begin_operation(operation.name, answers_);
+        const size_t next = with_place([&] { return text("node \"", operation.name, "\" (", operation.type, ")"); },
+                                       [&] { return follow(command); });
+        has_jumped_back_ = next < std::exchange(position_, next);
+        answers_ = {};
+      }
+    } catch (const DataNeeded& needed) {
+      return needed.value;
+    }
+    return {};
+  }
+
+  Value value(Slot slot) {
+    if (slot == no_slot) return {};
+    if (!values_[slot] && is_constant(slot)) values_[slot] = builder_.constant(program_.constants[slot]);
+    return values_[slot];
+  }
+
+  Graph finish() {
+    std::vector<Value> outputs;
+    for (const Port& port : program_.outputs) {
+      outputs.push_back(value(program_.output_slots[outputs.size()]));
+      if (outputs.back().type() != port.type) {
+        invalid_model("output \"", port.name, "\" is declared as ", port.type, ", but is ", outputs.back().type());
+      }
+    }
+    for (const Variable& variable : program_.variables) outputs.push_back(values_[variable.slot]);
+    return builder_.finish(outputs);
+  }
+
   // Fills in all of `stage` but its plan, and returns the graph for that.
-  Graph run(Stage& stage) {
-    for (size_t index = start_.operation; index < program_.operations.size(); ++index) {
-      try {
-        lower(index);
-      } catch (const DataNeeded& needed) {
-        return suspend(index, needed.value, stage);
+  Graph suspend(Value question, Stage& stage) {
+    const Command& command = code_.commands()[position_];
+    Checkpoint& next = stage.next.emplace(Checkpoint{position_, {}, {answers_.begin(), answers_.end()}});
+    std::vector<Value> outputs;
+    for (Slot slot = 0; slot < code_.slot_count(); ++slot) {
+      const Value value = values_[slot];
+      if (!value || is_constant(slot) || !code_.is_live(slot, position_)) continue;
+      const bool is_known =
+          value.is_constant() && (value.count() == 0 || std::ranges::count(command.carried, slot) == 0);
+      if (const SlotValue* same = is_known ? nullptr : unchanged(slot)) {
+        next.values.push_back(*same);
+        continue;
       }
+      next.values.push_back(
+          {slot, value.type(), Strided::dense(value.shape()), is_known ? builder_.as_constant(value) : nullptr});
+      if (is_known) continue;
+      stage.saved.push_back(slot);
+      outputs.push_back(value);
     }
-    std::vector<Value> outputs = read(program_.output_slots);
-    for (size_t index = 0; index < outputs.size(); ++index) {
-      const Port& port = program_.outputs[index];
-      if (outputs[index].type() != port.type) {
-        invalid_model("output \"", port.name, "\" is declared as ", port.type, ", but is ", outputs[index].type());
-      }
+    stage.appends = has_jumped_back_;
+    for (const Stack& stack : command.stacks) {
+      stage.stacks.push_back(stack.slot);
+      if (stage.appends) outputs.push_back(values_[stack.piece]);
     }
+    outputs.push_back(question);
+    stage.next_key = next.key();
     return builder_.finish(outputs);
   }
 
  private:
+  bool is_constant(Slot slot) const { return slot < std::ssize(program_.constants) && program_.constants[slot]; }
+
+  // How the session held the slot when this stage began, if that is still its value.
+  const SlotValue* unchanged(Slot slot) const {
+    const auto found = std::ranges::find(start_.values, slot, &SlotValue::slot);
+    if (found == start_.values.end() || found->constant) return nullptr;
+    return first_values_[found - start_.values.begin()].id() == values_[slot].id() ? &*found : nullptr;
+  }
+
   // A caller's strides are only a view, which kernels read in place.
   Value held(const SlotValue& value) {
     const Strided& layout = value.layout;
@@ -47,78 +111,101 @@ class Replay {
     return builder_.view(builder_.input(value.slot, value.type, {extent}), layout);
   }
 
-  std::vector<Value> read(const std::vector<Slot>& slots) {
-    std::vector<Value> values;
-    values.reserve(slots.size());
-    for (const Slot slot : slots) {
-      if (slot != no_slot && !values_[slot] && program_.constants[slot]) {
-        values_[slot] = builder_.constant(program_.constants[slot]);
-      }
-      values.push_back(slot == no_slot ? Value() : values_[slot]);
+  // Returns the next position.
+  size_t follow(const Command& command) {
+    const Operation& operation = *command.operation;
+    inputs_.clear();
+    for (const Slot slot : operation.inputs) inputs_.push_back(value(slot));
+    switch (command.kind) {
+      case Command::Kind::jump: return command.target;
+      case Command::Kind::jump_unless:
+        if (inputs_[0].count() != 1) invalid_model("the condition must have one element, but is ", inputs_[0].shape());
+        return inputs_[0].reals()[0] != 0 ? position_ + 1 : command.target;
+      case Command::Kind::round: return begin_round(command);
+      case Command::Kind::lower: break;
     }
-    return values;
+    const std::vector<Value> results = operation.lower(builder_, inputs_);
+    for (size_t i = 0; i < operation.outputs.size(); ++i) {
+      if (operation.outputs[i] == no_slot) continue;
+      if (i >= results.size() || !results[i]) unsupported("output number ", i, " is not supported");
+      values_[operation.outputs[i]] = results[i];
+    }
+    return position_ + 1;
   }
 
-  std::span<const ConstantPtr> answers(size_t index) const {
-    return index == start_.operation ? start_.answers : std::span<const ConstantPtr>();
+  size_t begin_round(const Command& command) {
+    if (answers_.empty()) throw DataNeeded{inputs_[0]};
+    const int64_t height = builder_.constant(answers_[0]).integers()[0];
+    if (height < 0) return position_ + 1;
+    for (const Stack& stack : command.stacks) {
+      Value& value = values_[stack.slot];
+      Dims shape = value.shape();
+      if (height > 0) shape[0] = height;
+      value = height > 0 ? builder_.input(stack.slot, value.type(), shape) : builder_.constant(stack.empty);
+    }
+    return command.target;
   }
 
-  void lower(size_t index) {
-    const Operation& operation = program_.operations[index];
-    builder_.begin_operation(operation.name, answers(index));
-    with_place([&] { return text("node \"", operation.name, "\" (", operation.type, ")"); },
-               [&] {
-                 const std::vector<Value> results = operation.lower(builder_, read(operation.inputs));
-                 for (size_t i = 0; i < operation.outputs.size(); ++i) {
-                   if (operation.outputs[i] == no_slot) continue;
-                   if (i >= results.size() || !results[i]) unsupported("output number ", i, " is not supported");
-                   values_[operation.outputs[i]] = results[i];
-                 }
-               });
-  }
-
-  Graph suspend(size_t index, Value question, Stage& stage) {
-    std::vector<bool> wanted(values_.size());
-    for (const Slot slot : program_.output_slots) wanted[slot] = true;
-    for (size_t later = index; later < program_.operations.size(); ++later) {
-      for (const Slot slot : program_.operations[later].inputs) {
-        if (slot != no_slot) wanted[slot] = true;
-      }
-    }
-    Checkpoint& next = stage.next.emplace(Checkpoint{index, {}, {answers(index).begin(), answers(index).end()}});
-    for (const SlotValue& value : start_.values) {
-      if (wanted[value.slot]) next.values.push_back(value);
-      wanted[value.slot] = false;
-    }
-    std::vector<Value> outputs;
-    for (Slot slot = 0; slot < std::ssize(values_); ++slot) {
-      const Value value = values_[slot];
-      if (!wanted[slot] || !value || program_.constants[slot]) continue;
-      next.values.push_back({slot, value.type(), Strided::dense(value.shape()), builder_.as_constant(value)});
-      if (value.is_constant()) continue;
-      stage.saved.push_back(slot);
-      outputs.push_back(value);
-    }
-    outputs.push_back(question);
-    return builder_.finish(outputs);
-  }
-
+  const Code& code_;
   const Program& program_;
   const Checkpoint& start_;
   Builder builder_;
   std::vector<Value> values_;
+  // One for each of the start's values.
+  std::vector<Value> first_values_;
+  std::vector<Value> inputs_;
+  size_t position_;
+  std::span<const ConstantPtr> answers_;
+  bool has_jumped_back_ = false;
 };
 
 }  // namespace
 
-Stage plan_stage(const Program& program, const Checkpoint& start, ConstantPool& constants, const Backend& backend) {
-  return with_place([&] { return program.source; },
+std::string Checkpoint::key() const {
+  std::string key;
+  const auto append = [&](auto number) { key.append(reinterpret_cast<const char*>(&number), sizeof number); };
+  append(position);
+  append(values.size());
+  for (const auto& [slot, type, layout, constant] : values) {
+    append(slot);
+    append(reinterpret_cast<uintptr_t>(constant.get()));
+    if (constant) continue;
+    append(type);
+    append(layout.rank());
+    append(layout.offset);
+    std::ranges::for_each(layout.shape, append);
+    std::ranges::for_each(layout.strides, append);
+  }
+  append(answers.size());
+  for (const ConstantPtr& answer : answers) append(reinterpret_cast<uintptr_t>(answer.get()));
+  return key;
+}
+
+Stage plan_stage(const Code& code, const Checkpoint& start, ConstantPool& constants, const Backend& backend) {
+  return with_place([&] { return code.program().source; },
                     [&] {
                       Stage stage;
-                      Graph graph = Replay(program, start, constants).run(stage);
+                      Replay replay(code, start, constants);
+                      const Value question = replay.advance();
+                      Graph graph = question ? replay.suspend(question, stage) : replay.finish();
                       stage.plan = std::make_unique<Plan>(std::move(graph), constants, backend);
                       return stage;
                     });
+}
+
+std::vector<ConstantPtr> initial_values(const Program& program, ConstantPool& constants) {
+  Checkpoint start;
+  for (const Variable& variable : program.variables)
+    start.values.push_back({.slot = variable.slot, .constant = variable.initial});
+  const Code code(program, program.setup);
+  Replay replay(code, start, constants);
+  if (replay.advance()) unsupported("a loop in the model's initialisation is not supported");
+  std::vector<ConstantPtr> values;
+  for (const Variable& variable : program.variables) {
+    const Value value = replay.value(variable.slot);
+    values.push_back(value.builder().as_constant(value));
+  }
+  return values;
 }
 
 }  // namespace tercel

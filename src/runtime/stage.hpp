@@ -1,13 +1,14 @@
-// A run is a chain of stages. Most models need one; each shape that depends on data ends a stage, and the next is
-// planned once that data is known.
+// A run is a chain of stages. Most models need one. A stage ends at each shape or branch that depends on data and at
+// each round of a loop, and the next is planned once that data is known.
 #pragma once
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
-#include "graph/program.hpp"
 #include "plan/plan.hpp"
+#include "runtime/code.hpp"
 
 namespace tercel {
 
@@ -21,20 +22,30 @@ struct SlotValue {
 
 // Where a replay begins.
 struct Checkpoint {
-  size_t operation = 0;
+  size_t position = 0;
   std::vector<SlotValue> values;
-  // The data that this operation has asked for so far.
+  // The data that this command has asked for so far.
   std::vector<ConstantPtr> answers;
+
+  // Equal for equal checkpoints, and different for others so long as both exist.
+  std::string key() const;
 };
 
 struct Stage {
-  // Its inputs are numbered by slot. In the last stage its outputs are the model's.
+  // Its inputs are numbered by slot. In the last stage its outputs are the model's, and then the variables.
   std::unique_ptr<const Plan> plan;
-  // In any other, they are the slots in `saved`, and then the data that the next stage's plan needs.
+  // In any other, they are the slots in `saved`, a piece for each of `stacks` if it `appends`, and then the data that
+  // the next stage's plan needs. If it does not append, the stacks begin anew.
   std::vector<Slot> saved;
+  std::vector<Slot> stacks;
+  bool appends = false;
   std::optional<Checkpoint> next;
+  std::string next_key;
 };
 
-Stage plan_stage(const Program& program, const Checkpoint& start, ConstantPool& constants, const Backend& backend);
+Stage plan_stage(const Code& code, const Checkpoint& start, ConstantPool& constants, const Backend& backend);
+
+// Each of the program's variables after its setup.
+std::vector<ConstantPtr> initial_values(const Program& program, ConstantPool& constants);
 
 }  // namespace tercel

@@ -40,6 +40,8 @@ struct TensorInternals {
   static const Buffer& buffer(const Tensor& tensor) { return tensor.buffer(); }
   // Throws if the tensor has no storage.
   static Array array(const Tensor& tensor);
+  // For two dense tensors of one type and shape.
+  static void swap_storage(Tensor& a, Tensor& b) { a.buffer_.swap(b.buffer_); }
   // Makes `tensor` a dense one of this type and shape. It keeps its storage if that is large enough and not shared.
   static void recycle(Tensor& tensor, Device device, DType type, const Dims& shape, Layout layout,
                       const Quantization& quantization);

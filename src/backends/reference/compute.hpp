@@ -29,6 +29,11 @@ void compute(const Depthwise& depthwise, Inputs in, const Array& out);
 void compute(const Pool& pool, Inputs in, const Array& out);
 void compute(const Resize& resize, Inputs in, const Array& out);
 
+// sequences.cpp
+void compute(const Normalize& rule, Inputs in, const Array& out);
+void compute(const Attention& rule, Inputs in, const Array& out);
+void compute(const Recurrent& rule, Inputs in, const Array& out);
+
 // suppress.cpp
 void compute(const Suppress& rule, Inputs in, const Array& out);
 

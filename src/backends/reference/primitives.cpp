@@ -103,16 +103,67 @@ void compute(const Concat& concat, Inputs in, const Array& out) {
   }
 }
 
+int64_t checked_index(int64_t index, int axis, const Dims& shape) {
+  if (index < -shape[axis] || index >= shape[axis]) {
+    invalid_argument("the index ", index, " is out of range for axis ", axis, " of ", shape);
+  }
+  return index < 0 ? index + shape[axis] : index;
+}
+
+// Integers wrap.
+template <class T>
+T combined(Op op, T a, T b) {
+  using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
+  if (op == Op::add) return static_cast<T>(static_cast<Wide>(a) + static_cast<Wide>(b));
+  if (op == Op::multiply) return static_cast<T>(static_cast<Wide>(a) * static_cast<Wide>(b));
+  return op != Op::input && (std::isnan(static_cast<double>(a)) || (op == Op::min ? a < b : a > b)) ? a : b;
+}
+
+void compute(const Scatter& scatter, Inputs in, const Array& out) {
+  copy_elements(in[0], out);
+  const int64_t inner = Lines(out.shape(), 0, 1).inner;
+  with_element_type(out.type, [&]<class T>(std::type_identity<T>) {
+    for (int64_t i = 0; i < in[1].shape()[0]; ++i) {
+      T* row = out.origin<T>() + checked_index(in[1].origin<int64_t>()[i], 0, out.shape()) * inner;
+      std::transform(row, row + inner, in[2].origin<T>() + i * inner, row,
+                     [&](T old, T update) { return combined(scatter.combine, old, update); });
+    }
+  });
+}
+
+void compute(const RunningSum& sum, Inputs in, const Array& out) {
+  const Lines lines(out.shape(), sum.axis, sum.axis + 1);
+  with_element_type(out.type, [&]<class T>(std::type_identity<T>) {
+    for (int64_t line = 0; line < lines.count(); ++line) {
+      T total{};
+      for (int64_t i = 0, at = lines.position(line, 0); i < lines.length; ++i, at += lines.inner) {
+        out.origin<T>()[at] = total = combined(Op::add, total, in[0].origin<T>()[at]);
+      }
+    }
+  });
+}
+
+// SplitMix64, whose numbers can each be had without those before it.
+void compute(const Random& /*random*/, Inputs in, const Array& out) {
+  const auto number = [](uint64_t seed, uint64_t index) {
+    uint64_t x = seed + (index + 1) * 0x9E3779B97F4A7C15U;
+    x = (x ^ x >> 30U) * 0xBF58476D1CE4E5B9U;
+    x = (x ^ x >> 27U) * 0x94D049BB133111EBU;
+    return x ^ x >> 31U;
+  };
+  const uint64_t seed = number(0, *in[0].origin<uint64_t>());
+  for (int64_t i = 0, count = out.shape().count(); i < count; ++i) {
+    out.origin<float>()[i] = static_cast<float>(static_cast<int32_t>(number(seed, i) >> 40U | 1U)) * 0x1p-24F;
+  }
+}
+
 void compute(const Gather& gather, Inputs in, const Array& out) {
   const Lines lines(in[0].shape(), gather.axis, gather.axis + 1);
   const int64_t count = in[1].shape().count();
   with_element_type(out.type, [&]<class T>(std::type_identity<T>) {
     for (int64_t row = 0; row < lines.outer * count; ++row) {
-      const int64_t index = in[1].origin<int64_t>()[row % count];
-      if (index < -lines.length || index >= lines.length) {
-        invalid_argument("the index ", index, " is out of range for axis ", gather.axis, " of ", in[0].shape());
-      }
-      const int64_t source = row / count * lines.length + (index < 0 ? index + lines.length : index);
+      const int64_t index = checked_index(in[1].origin<int64_t>()[row % count], gather.axis, in[0].shape());
+      const int64_t source = row / count * lines.length + index;
       std::copy_n(in[0].origin<T>() + source * lines.inner, lines.inner, out.origin<T>() + row * lines.inner);
     }
   });

@@ -35,9 +35,11 @@ constexpr uint32_t name = 1, type = 2, tensor_type = 1, element_type = 1, shape 
 }
 
 const OperatorTable<Node>& operators() {
-  static const OperatorTable<Node> table{
-      elementwise_operators(), linear_operators(), qlinear_operators(), normalization_operators(), product_operators(),
-      reduce_operators(),      resize_operators(), shape_operators(),   source_operators(),        window_operators()};
+  static const OperatorTable<Node> table{elementwise_operators(),   linear_operators(),    qlinear_operators(),
+                                         normalization_operators(), product_operators(),   reduce_operators(),
+                                         resize_operators(),        shape_operators(),     source_operators(),
+                                         window_operators(),        attention_operators(), index_operators(),
+                                         recurrent_operators(),     signal_operators()};
   return table;
 }
 

@@ -81,5 +81,9 @@ Operators resize_operators();
 Operators shape_operators();
 Operators source_operators();
 Operators window_operators();
+Operators attention_operators();
+Operators index_operators();
+Operators recurrent_operators();
+Operators signal_operators();
 
 }  // namespace tercel::onnx

@@ -39,7 +39,10 @@ const OperatorTable<Node>& operators() {
                                          each(on_integers, shape_operators()),
                                          each(on_integers, slice_operators()),
                                          product_operators(),
-                                         detection_operators()};
+                                         detection_operators(),
+                                         mediapipe_operators(),
+                                         recurrent_operators(),
+                                         signal_operators()};
   return table;
 }
 

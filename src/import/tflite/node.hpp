@@ -82,5 +82,8 @@ Operators shape_operators();
 Operators slice_operators();
 Operators source_operators();
 Operators window_operators();
+Operators mediapipe_operators();
+Operators recurrent_operators();
+Operators signal_operators();
 
 }  // namespace tercel::tflite
