@@ -32,6 +32,10 @@ struct Operation {
   // Control flow has one of these instead. Inputs beyond those that it names only serve to order the operations.
   std::shared_ptr<const Branch> branch;
   std::shared_ptr<const Loop> loop;
+
+  // Operations that do a part of this one's work, and so have its name and its type.
+  Operation part(std::vector<Slot> from, std::vector<Slot> to, decltype(lower) lowering = nullptr) const;
+  Operation assignment(std::vector<Slot> from, std::vector<Slot> to) const;
 };
 
 struct Block {

@@ -59,7 +59,7 @@ struct Operator {
                  })) {}
 
   // Gives `operation` its lowering. The node's `finish` refuses whatever the operator did not read.
-  void bind(Node node, Operation& operation) const {
+  void bind(Node& node, Operation& operation) const {
     const std::vector<Slot>& inputs = operation.inputs;
     if (inputs.size() > most_inputs) invalid_model("expected at most ", most_inputs, " inputs, got ", inputs.size());
     for (size_t i = 0; i < least_inputs; ++i) {

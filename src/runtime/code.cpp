@@ -58,16 +58,7 @@ size_t Code::add(Kind kind, const Operation* operation) {
   return commands_.size() - 1;
 }
 
-const Operation* Code::own(const Operation& source, std::vector<Slot> inputs, std::vector<Slot> outputs,
-                           decltype(Operation::lower) lower) {
-  own_operations_.push_back({source.name, source.type, std::move(inputs), std::move(outputs), std::move(lower)});
-  return &own_operations_.back();
-}
-
-void Code::add_assignment(const Operation& source, std::vector<Slot> from, std::vector<Slot> to) {
-  const auto same = [](Builder& /*builder*/, std::span<const Value> in) { return Values(in.begin(), in.end()); };
-  add(Kind::lower, own(source, std::move(from), std::move(to), same));
-}
+size_t Code::add(Kind kind, Operation own) { return add(kind, &own_operations_.emplace_back(std::move(own))); }
 
 void Code::add_operations(const std::vector<Operation>& operations) {
   for (const Operation& operation : operations) {
@@ -84,11 +75,11 @@ void Code::add_operations(const std::vector<Operation>& operations) {
 void Code::add_branch(const Operation& operation) {
   const auto add_block = [&](const Block& block) {
     add_operations(block.operations);
-    add_assignment(operation, block.results, operation.outputs);
+    add(Kind::lower, operation.assignment(block.results, operation.outputs));
   };
-  const size_t test = add(Kind::jump_unless, own(operation, {operation.inputs[0]}, {}));
+  const size_t test = add(Kind::jump_unless, operation.part({operation.inputs[0]}, {}));
   add_block(operation.branch->if_true);
-  const size_t skip = add(Kind::jump, own(operation, {}, {}));
+  const size_t skip = add(Kind::jump, operation.part({}, {}));
   commands_[test].target = commands_.size();
   add_block(operation.branch->if_false);
   commands_[skip].target = commands_.size();
@@ -102,7 +93,7 @@ void Code::add_loop(const Operation& operation) {
   const Slot answer = new_slot();
   const auto add_formula = [&](std::vector<Slot> inputs, Slot output, const auto& formula) {
     const auto lower = [formula](Builder& builder, std::span<const Value> in) { return Values{formula(builder, in)}; };
-    add(Kind::lower, own(operation, std::move(inputs), {output}, lower));
+    add(Kind::lower, operation.part(std::move(inputs), {output}, lower));
   };
 
   const auto add_zero = [&](Slot slot) {
@@ -110,7 +101,7 @@ void Code::add_loop(const Operation& operation) {
   };
 
   std::vector<Slot> state(body.parameters.begin() + 1, body.parameters.end());
-  add_assignment(operation, {operation.inputs.begin() + 2, operation.inputs.begin() + 2 + count}, state);
+  add(Kind::lower, operation.assignment({operation.inputs.begin() + 2, operation.inputs.begin() + 2 + count}, state));
   add_zero(round);
   std::vector<Stack> stacks;
   for (const ConstantPtr& empty : operation.loop->empty_stacks) {
@@ -123,7 +114,7 @@ void Code::add_loop(const Operation& operation) {
   };
   add_answer(operation.inputs[1]);
 
-  const size_t head = add(Kind::round, own(operation, {answer}, {}));
+  const size_t head = add(Kind::round, operation.part({answer}, {}));
   add_operations(body.operations);
   std::vector<Slot> from(body.results.begin() + 1, body.results.begin() + 1 + count);
   std::vector<Slot> to = state;
@@ -137,10 +128,10 @@ void Code::add_loop(const Operation& operation) {
   const Slot next_condition = body.results[0] == no_slot ? no_slot : new_slot();
   from.push_back(body.results[0]);
   to.push_back(next_condition);
-  add_assignment(operation, from, to);
+  add(Kind::lower, operation.assignment(from, to));
   add_formula({round}, round, [](Builder& /*builder*/, auto in) { return in[0] + 1.0; });
   add_answer(next_condition);
-  commands_[add(Kind::jump, own(operation, {}, {}))].target = head;
+  commands_[add(Kind::jump, operation.part({}, {}))].target = head;
 
   // What is set before the loop and read in it is read again by the next round.
   for (Slot slot = 0; slot < slot_count(); ++slot) {
@@ -157,7 +148,7 @@ void Code::add_loop(const Operation& operation) {
   for (const Variable& variable : program_.variables) command.carried.push_back(variable.slot);
   for (const Stack& stack : stacks) state.push_back(stack.slot);
   command.stacks = std::move(stacks);
-  add_assignment(operation, state, operation.outputs);
+  add(Kind::lower, operation.assignment(state, operation.outputs));
 }
 
 }  // namespace tercel

@@ -57,9 +57,7 @@ class Code {
 
   Slot new_slot();
   size_t add(Command::Kind kind, const Operation* operation);
-  const Operation* own(const Operation& source, std::vector<Slot> inputs, std::vector<Slot> outputs,
-                       decltype(Operation::lower) lower = nullptr);
-  void add_assignment(const Operation& source, std::vector<Slot> from, std::vector<Slot> to);
+  size_t add(Command::Kind kind, Operation own);
   void add_operations(const std::vector<Operation>& operations);
   void add_branch(const Operation& operation);
   void add_loop(const Operation& operation);

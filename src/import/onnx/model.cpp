@@ -1,13 +1,14 @@
 #include "import/onnx/model.hpp"
 
-#include <optional>
+#include <algorithm>
+#include <iterator>
 #include <unordered_map>
 #include <utility>
 
+#include "import/onnx/control.hpp"
 #include "import/onnx/node.hpp"
 #include "import/onnx/qdq.hpp"
 #include "import/onnx/tensor.hpp"
-#include "import/order.hpp"
 #include "import/refusals.hpp"
 
 namespace tercel::onnx {
@@ -39,7 +40,7 @@ const OperatorTable<Node>& operators() {
                                          normalization_operators(), product_operators(),   reduce_operators(),
                                          resize_operators(),        shape_operators(),     source_operators(),
                                          window_operators(),        attention_operators(), index_operators(),
-                                         recurrent_operators(),     signal_operators()};
+                                         recurrent_operators(),     signal_operators(),    random_operators()};
   return table;
 }
 
@@ -70,39 +71,73 @@ void read_port_type(const Message& type, Port& port) {
   if (shape.rank() == 4) port.layout = Layout::channels_first;
 }
 
+// Exporters copy a value that a loop leaves as it is. Seen through that, it stays a constant.
+void skip_identities(Block& block) {
+  std::unordered_map<Slot, Slot> sources;
+  const auto source_of = [&](Slot slot) { return sources.contains(slot) ? sources[slot] : slot; };
+  for (const Operation& operation : block.operations) {
+    if (operation.type == "Identity") sources[operation.outputs[0]] = source_of(operation.inputs[0]);
+  }
+  std::ranges::transform(block.results, block.results.begin(), source_of);
+}
+
 class GraphReader {
  public:
   GraphReader(int64_t opset, std::shared_ptr<const void> owner) : opset_(opset), owner_(std::move(owner)) {}
 
   Program read(const Message& graph) {
-    program_.format = "onnx";
-    if (graph.has(graph_field::sparse_initializer)) unsupported("sparse initializers are not supported");
-    for (const Message& tensor : graph.messages(graph_field::initializer)) {
-      initializers_.insert_or_assign(slot_of(tensor_name(tensor)), tensor);
-    }
-    for (const Message& input : graph.messages(graph_field::input)) {
-      const bool is_weight = initializers_.contains(slot_of(input.string(port_field::name)));
-      if (!is_weight) add_port("input", input, program_.inputs, program_.input_slots);
-    }
-    const std::vector<Message> nodes = graph.messages(graph_field::node);
-    for (const Message& node : nodes) add_operation(node);
-    for (const Message& output : graph.messages(graph_field::output)) {
-      add_port("output", output, program_.outputs, program_.output_slots);
-    }
+    Subgraph main = read_graph(graph);
     refusals_.throw_if_any();
-    fold_qdq_groups(program_, [&](size_t index) { return node_of(program_.operations[index], nodes[index]); });
-    order_operations(program_, names_);
-    return std::move(program_);
+    Program program = draft_.finish(std::move(main.block));
+    program.inputs = std::move(main.inputs);
+    program.outputs = std::move(main.outputs);
+    return program;
   }
 
  private:
-  Slot slot_of(std::string_view name) {
-    const auto [entry, is_new] = slots_.try_emplace(name, static_cast<Slot>(names_.size()));
-    if (is_new) {
-      names_.push_back(name);
-      program_.constants.emplace_back();
+  Subgraph read_graph(const Message& graph) {
+    if (scopes_.size() > deepest_nesting) unsupported("subgraphs nest more than ", deepest_nesting, " deep");
+    if (graph.has(graph_field::sparse_initializer)) unsupported("sparse initializers are not supported");
+    scopes_.emplace_back();
+    Subgraph result;
+    Block& block = result.block;
+    for (const Message& tensor : graph.messages(graph_field::initializer)) {
+      initializers_.insert_or_assign(declare(tensor_name(tensor)), tensor);
     }
+    for (const Message& input : graph.messages(graph_field::input)) {
+      const bool is_weight = initializers_.contains(declare(input.string(port_field::name)));
+      if (!is_weight) add_port("input", input, result.inputs, block.parameters);
+    }
+    const std::vector<Message> nodes = graph.messages(graph_field::node);
+    for (const Message& node : nodes) {
+      for (const std::string_view name : node.strings(node_field::output)) declare(name);
+    }
+    std::vector<Message> sources;  // of each operation
+    for (const Message& node : nodes) {
+      add_operations(node, block.operations);
+      sources.resize(block.operations.size(), node);
+    }
+    for (const Message& output : graph.messages(graph_field::output)) {
+      add_port("output", output, result.outputs, block.results);
+    }
+    scopes_.pop_back();
+    fold_qdq_groups(block, [&](size_t index) { return node_of(block.operations[index], sources[index]); });
+    if (!scopes_.empty()) skip_identities(block);
+    return result;
+  }
+
+  // In the innermost graph, where it hides any other of that name.
+  Slot declare(std::string_view name) {
+    const auto [entry, is_new] = scopes_.back().try_emplace(name);
+    if (is_new) entry->second = draft_.new_slot(name);
     return entry->second;
+  }
+
+  Slot slot_of(std::string_view name) {
+    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+      if (const auto found = scope->find(name); found != scope->end()) return found->second;
+    }
+    return declare(name);
   }
 
   // An empty name leaves an input or an output out.
@@ -121,8 +156,8 @@ class GraphReader {
     // They are held as 8-bit integers, which any other operator would wrap or saturate wrongly.
     const bool is_narrow = has_four_bits(found->second);
     if (is_narrow && !is_dequantized) unsupported("only DequantizeLinear takes int4 and uint4");
-    if (program_.constants[slot]) return;
-    known_[slot] = program_.constants[slot] = (is_narrow ? read_four_bit_tensor : read_tensor)(found->second, owner_);
+    if (draft_.constant(slot)) return;
+    known_[slot] = draft_.constant(slot) = (is_narrow ? read_four_bit_tensor : read_tensor)(found->second, owner_);
   }
 
   Node node_of(const Operation& operation, const Message& node) const {
@@ -134,39 +169,52 @@ class GraphReader {
     Port& port = ports.emplace_back(Port{.name = std::string(name), .tensor_index = slot_of(name)});
     slots.push_back(port.tensor_index);
     refusals_.attempt(noun, name, "", [&] {
-      read_port_type(info.message(port_field::type), port);
+      const Message type = info.message(port_field::type);
+      // A subgraph need not declare its ports.
+      const bool is_declared = type.message(port_field::tensor_type).integer(port_field::element_type) != 0;
+      if (is_declared || scopes_.size() == 1) read_port_type(type, port);
       use(port.tensor_index);
     });
   }
 
-  void add_operation(const Message& node) {
-    const std::vector<std::string_view> outputs = node.strings(node_field::output);
-    const std::string_view domain = node.string(node_field::domain);
-    Operation& operation = program_.operations.emplace_back();
-    operation.name = node.string(node_field::name);
+  void add_operations(const Message& message, std::vector<Operation>& operations) {
+    const std::vector<std::string_view> outputs = message.strings(node_field::output);
+    const std::string_view domain = message.string(node_field::domain);
+    Operation operation{std::string(message.string(node_field::name)), std::string(message.string(node_field::op_type)),
+                        slots_of(message.strings(node_field::input)), slots_of(outputs)};
     if (operation.name.empty() && !outputs.empty()) operation.name = outputs[0];
-    operation.type = node.string(node_field::op_type);
     if (!is_standard(domain)) operation.type = text(domain, '.', operation.type);
-    operation.inputs = slots_of(node.strings(node_field::input));
-    operation.outputs = slots_of(outputs);
     refusals_.attempt("node", operation.name, operation.type, [&] {
-      const Operator<Node>& entry = operators().at(operation.type);
+      const ControlReader read_control = control_reader(operation.type);
+      const Operator<Node>* entry = read_control ? nullptr : &operators().at(operation.type);
       if (opset_ < oldest_opset || opset_ > newest_opset) {
         unsupported("opset ", opset_, " is not in ", oldest_opset, "..", newest_opset);
       }
       for (const Slot slot : operation.inputs) use(slot, operation.type.ends_with("DequantizeLinear"));
-      entry.bind(node_of(operation, node), operation);
-      if (operation.type == "Constant") known_[operation.outputs[0]] = node_of(operation, node).constant("value");
       for (const Slot slot : operation.outputs) use(slot);  // so that writing to an initializer counts as twice
+      Node node = node_of(operation, message);
+      if (read_control) {
+        const Control control{operation, node, draft_, [&](const Message& graph) { return read_graph(graph); }};
+        std::ranges::move(read_control(control), std::back_inserter(operations));
+        return node.finish();
+      }
+      entry->bind(node, operation);
+      if (operation.type == "Constant") known_[operation.outputs[0]] = node_of(operation, message).constant("value");
+      if (node.state()) {
+        const Slot state = draft_.new_variable(text(operation.name, '@', draft_.variable_count()), node.state());
+        operation.inputs.push_back(state);
+        operation.outputs.push_back(state);
+      }
+      operations.push_back(std::move(operation));
     });
   }
 
   int64_t opset_;
   std::shared_ptr<const void> owner_;
-  Program program_;
+  Draft draft_{"onnx"};
   Refusals refusals_;
-  std::vector<std::string_view> names_;
-  std::unordered_map<std::string_view, Slot> slots_;
+  // The names of each graph that is being read, from the outermost on.
+  std::vector<std::unordered_map<std::string_view, Slot>> scopes_;
   std::unordered_map<Slot, Message> initializers_;
   std::unordered_map<Slot, ConstantPtr> known_;
 };

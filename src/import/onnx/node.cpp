@@ -11,11 +11,12 @@ namespace {
 
 // Of an AttributeProto.
 namespace field {
-constexpr uint32_t name = 1, real = 2, integer = 3, string = 4, tensor = 5, reals = 7, integers = 8, type = 20;
+constexpr uint32_t name = 1, real = 2, integer = 3, string = 4, tensor = 5, graph = 6, reals = 7, integers = 8,
+                   type = 20;
 }
 
 namespace kind {
-constexpr int64_t real = 1, integer = 2, string = 3, tensor = 4, reals = 6, integers = 7;
+constexpr int64_t real = 1, integer = 2, string = 3, tensor = 4, graph = 5, reals = 6, integers = 7;
 }
 
 std::string kind_name(int64_t code) {
@@ -103,6 +104,10 @@ ConstantPtr Node::constant(std::string_view name) {
     case kind::tensor: return read_tensor(attribute->message(field::tensor), owner_);
     default: invalid_model("attribute \"", name, "\": expected numbers, got ", kind_name(type));
   }
+}
+
+Message Node::graph(std::string_view name) {
+  return take(name, kind::graph, true).value_or(Message({})).message(field::graph);
 }
 
 Argument Node::argument(std::string_view name, int64_t since, size_t index) {

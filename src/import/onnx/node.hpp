@@ -31,6 +31,12 @@ class Node {
   // An operator that asks for this gives as many values. Any other may have only one output.
   size_t output_count();
 
+  // No other node of the file has it.
+  int number() const { return operation_.outputs[0]; }
+  // Gives the node a variable. The lowering gets it after the inputs, and gives its next value after the outputs.
+  void keep_state(ConstantPtr initial) { state_ = std::move(initial); }
+  const ConstantPtr& state() const { return state_; }
+
   bool has(std::string_view name) const;
   int64_t integer(std::string_view name, std::optional<int64_t> otherwise = {});
   bool flag(std::string_view name, bool otherwise = false);
@@ -39,6 +45,7 @@ class Node {
   std::vector<int64_t> integers(std::string_view name);
   // A number, a list of numbers or a tensor. Null if absent.
   ConstantPtr constant(std::string_view name);
+  Message graph(std::string_view name);
   // The attribute `name` before opset `since`, and input `index` from then on.
   Argument argument(std::string_view name, int64_t since, size_t index);
   // For attributes that, by their definition, change nothing in what is supported.
@@ -65,6 +72,7 @@ class Node {
   int64_t opset_;
   const std::unordered_map<Slot, ConstantPtr>& known_;
   std::shared_ptr<const void> owner_;
+  ConstantPtr state_;
   size_t outputs_given_ = 1;
 };
 
@@ -76,6 +84,7 @@ Operators linear_operators();
 Operators normalization_operators();
 Operators product_operators();
 Operators qlinear_operators();
+Operators random_operators();
 Operators reduce_operators();
 Operators resize_operators();
 Operators shape_operators();

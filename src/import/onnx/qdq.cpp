@@ -120,8 +120,7 @@ struct Folded {
 
 class Folder {
  public:
-  Folder(Program& program, const std::function<Node(size_t)>& node_of)
-      : operations_(program.operations), node_of_(node_of) {
+  Folder(Block& block, const std::function<Node(size_t)>& node_of) : operations_(block.operations), node_of_(node_of) {
     for (size_t index = 0; index < operations_.size(); ++index) {
       const Operation& operation = operations_[index];
       for (const Slot slot : operation.outputs) writers_[slot] = index;
@@ -130,7 +129,7 @@ class Folder {
     }
     writers_.erase(no_slot);
     readers_.erase(no_slot);
-    for (const Slot slot : program.output_slots) readers_.emplace(slot, std::nullopt);
+    for (const Slot slot : block.results) readers_.emplace(slot, std::nullopt);
   }
 
   void fold(size_t index, size_t output) {
@@ -206,10 +205,10 @@ class Folder {
 
 }  // namespace
 
-void fold_qdq_groups(Program& program, const std::function<Node(size_t operation)>& node_of) {
-  Folder folder(program, node_of);
-  for (size_t index = 0; index < program.operations.size(); ++index) {
-    for (size_t output = 0; output < program.operations[index].outputs.size(); ++output) folder.fold(index, output);
+void fold_qdq_groups(Block& block, const std::function<Node(size_t operation)>& node_of) {
+  Folder folder(block, node_of);
+  for (size_t index = 0; index < block.operations.size(); ++index) {
+    for (size_t output = 0; output < block.operations[index].outputs.size(); ++output) folder.fold(index, output);
   }
 }
 

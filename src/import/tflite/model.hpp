@@ -5,6 +5,6 @@
 
 namespace tercel::tflite {
 
-Program read_model(const SharedBytes& file);
+Program read_model(const SharedBytes& bytes);
 
 }  // namespace tercel::tflite

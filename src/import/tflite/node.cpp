@@ -36,6 +36,13 @@ Codings Node::codings(bool takes_wide) {
   return {of(operation_.inputs), of(operation_.outputs)};
 }
 
+std::vector<Coding> Node::intermediates() const {
+  std::vector<Coding> codings;
+  codings.reserve(intermediates_.size());
+  for (const int tensor : intermediates_) codings.emplace_back(tensors_[tensor]);
+  return codings;
+}
+
 double Node::zero_point() const {
   const Table& tensor = tensors_[operation_.inputs[0]];
   const std::vector<int64_t> zeros =

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "import/operator.hpp"
@@ -16,12 +17,13 @@ namespace tercel::tflite {
 class Node {
  public:
   Node(const Operation& operation, std::span<const Table> tensors, int options_type, const Table& options,
-       std::span<const std::byte> custom_options)
+       std::span<const std::byte> custom_options, std::vector<int> intermediates)
       : operation_(operation),
         tensors_(tensors),
         options_type_(options_type),
         options_(options),
-        custom_options_(custom_options) {}
+        custom_options_(custom_options),
+        intermediates_(std::move(intermediates)) {}
 
   // As the file declares them.
   DType input_type(size_t index) const;
@@ -36,6 +38,11 @@ class Node {
   bool has_taken_codings() const { return has_taken_codings_; }
   // Of the first input; 0 if it is not quantized.
   double zero_point() const;
+  // The grids of the tensors that the file lists as the operator's intermediates.
+  std::vector<Coding> intermediates() const;
+  // Declares that these inputs are variable tensors, whose new values the lowering gives after the outputs.
+  void updates(std::vector<size_t> inputs) { updated_ = std::move(inputs); }
+  const std::vector<size_t>& updated() const { return updated_; }
   // A custom operator's options.
   std::span<const std::byte> custom_options() const { return custom_options_; }
 
@@ -46,6 +53,7 @@ class Node {
   float real(std::string_view name) const;
   bool flag(std::string_view name) const;
   Dims dims(std::string_view name) const;
+  std::string_view string(std::string_view name) const { return options_.string(slot_of(name)); }
   // What an enumeration stands for, with one of `choices` for each of its values from 0 on.
   template <class T>
   T choice(std::string_view name, std::initializer_list<T> choices) const {
@@ -66,6 +74,8 @@ class Node {
   int options_type_;
   Table options_;
   std::span<const std::byte> custom_options_;
+  std::vector<int> intermediates_;
+  std::vector<size_t> updated_;
   std::vector<std::string_view> names_;
   int64_t outputs_given_ = 1;
   bool has_taken_codings_ = false;

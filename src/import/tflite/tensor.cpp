@@ -27,7 +27,7 @@ constexpr int data = 0, offset = 1, size = 2;
 constexpr std::string_view type_names =
     "float32 float16 int32 uint8 int64 string bool int16 complex64 int8 float64 complex128 uint64 resource variant "
     "uint32 uint16 int4 bfloat16 int2 uint4 float8e4m3fn float8e5m2";
-constexpr int8_t int4_code = 17;
+constexpr int8_t resource_code = 13, int4_code = 17;
 
 bool is_int4(const Table& tensor) { return tensor.scalar<int8_t>(tensor_slot::type) == int4_code; }
 
@@ -71,7 +71,6 @@ DType tensor_type(const Table& tensor) {
   if (tensor.table(tensor_slot::quantization).scalar<uint8_t>(quantization_slot::details_type) != 0) {
     unsupported("custom and blockwise quantization are not supported");
   }
-  if (tensor.scalar<uint8_t>(tensor_slot::is_variable) != 0) unsupported("variable tensors are not supported");
   if (tensor.has(tensor_slot::sparsity)) unsupported("sparse tensors are not supported");
   if (tensor.scalar<uint32_t>(tensor_slot::external_buffer) != 0) unsupported("external buffers are not supported");
   return type;
@@ -107,6 +106,24 @@ ConstantPtr read_constant(const Table& tensor, std::span<const Table> buffers, c
   return is_int4(tensor)
              ? from_nibbles(type, shape, Constant::stored(DType::uint8, {std::ssize(bytes)}, {bytes, file.owner}))
              : Constant::stored(type, shape, {bytes, file.owner});
+}
+
+uint32_t plain_buffer(const Table& tensor) {
+  return is_int4(tensor) || tensor.has(tensor_slot::sparsity) ? 0 : tensor.scalar<uint32_t>(tensor_slot::buffer);
+}
+
+bool is_variable(const Table& tensor) { return tensor.scalar<uint8_t>(tensor_slot::is_variable) != 0; }
+
+bool is_resource(const Table& tensor) { return tensor.scalar<int8_t>(tensor_slot::type) == resource_code; }
+
+ConstantPtr zeros_like(const Table& tensor) {
+  check_computable(tensor);
+  Port port;
+  read_port(tensor, true, port);
+  const std::vector<int64_t>& zeros = port.quantization.zero_points;
+  const auto fill = static_cast<std::byte>(port.type == DType::int8 && !zeros.empty() ? zeros[0] : 0);
+  const int64_t bytes = TensorDesc{.type = port.type, .shape = port.default_shape}.storage_bytes();
+  return Constant::encoded(port.type, port.default_shape, [=](std::byte* data) { std::fill_n(data, bytes, fill); });
 }
 
 void read_port(const Table& tensor, bool is_input, Port& port) {

@@ -1,0 +1,167 @@
+// The operators that call subgraphs, and those on resource variables.
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "import/tflite/graph.hpp"
+#include "import/tflite/tensor.hpp"
+
+namespace tercel::tflite {
+namespace {
+
+// Subgraphs that each call the next twice would otherwise grow beyond all bounds.
+constexpr size_t most_called_size = 200'000;
+
+void expect_operands(const Operation& operation, size_t inputs, size_t outputs) {
+  if (operation.inputs.size() != inputs || operation.outputs.size() != outputs) {
+    invalid_model("expected ", inputs, " inputs and ", outputs, " outputs, got ", operation.inputs.size(), " and ",
+                  operation.outputs.size());
+  }
+}
+
+// Appends the operations of `callee` to `operations`, and returns its results.
+std::vector<Slot> inline_call(const Operation& caller, Block callee, std::vector<Slot> arguments,
+                              std::vector<Operation>& operations) {
+  operations.push_back(caller.assignment(std::move(arguments), std::move(callee.parameters)));
+  std::ranges::move(callee.operations, std::back_inserter(operations));
+  return std::move(callee.results);
+}
+
+}  // namespace
+
+bool GraphReader::add_control(const Operation& operation, Node& node) {
+  static const std::map<std::string_view, void (GraphReader::*)(const Operation&, Node&)> readers{
+      {"ASSIGN_VARIABLE", &GraphReader::add_assignment},
+      {"CALL_ONCE", &GraphReader::add_call_once},
+      {"IF", &GraphReader::add_if},
+      {"READ_VARIABLE", &GraphReader::add_read},
+      {"VAR_HANDLE", &GraphReader::add_handle},
+      {"WHILE", &GraphReader::add_while}};
+  const auto found = readers.find(operation.type);
+  if (found == readers.end()) return false;
+  for (const int tensor : operation.inputs) check_tensor(tensor);
+  node.output_count();
+  (this->*found->second)(operation, node);
+  node.finish();
+  return true;
+}
+
+void GraphReader::add_handle(const Operation& operation, Node& node) {
+  expect_operands(operation, 0, 1);
+  node.options(111, {"container", "shared_name"});
+  const std::string_view container = node.string("container");
+  receive(operation.outputs, {text(container, container.empty() ? "" : "/", node.string("shared_name"))}, "outputs");
+  reading_.draft.constant(slots_[operation.outputs[0]]) = Constant::stored(DType::uint8, {0}, {});
+}
+
+void GraphReader::add_read(const Operation& operation, Node& /*node*/) {
+  expect_operands(operation, 1, 1);
+  const int value = operation.outputs[0];
+  use(value);
+  operations_.push_back(operation.assignment({variable(handle(operation.inputs[0]), value)}, {slot(value)}));
+}
+
+void GraphReader::add_assignment(const Operation& operation, Node& /*node*/) {
+  expect_operands(operation, 2, 0);
+  const int value = operation.inputs[1];
+  use(value);
+  operations_.push_back(operation.assignment({slot(value)}, {variable(handle(operation.inputs[0]), value)}));
+}
+
+void GraphReader::add_call_once(const Operation& operation, Node& node) {
+  expect_operands(operation, 0, 0);
+  node.options(103, {"init_subgraph_index"});
+  const auto graph = static_cast<uint32_t>(node.integer("init_subgraph_index"));
+  if (reading_.setup_graphs.contains(graph)) return;
+  inline_call(operation, call(graph, {}).block, {}, reading_.setup.operations);
+  reading_.setup_graphs.insert(graph);
+}
+
+void GraphReader::add_if(const Operation& operation, Node& node) {
+  node.options(92, {"then_subgraph_index", "else_subgraph_index"});
+  if (operation.inputs.empty()) invalid_model("the condition is missing");
+  use(operation.inputs[0]);
+  const auto arguments = std::span(operation.inputs).subspan(1);
+  const auto block = [&](std::string_view option) {
+    Call called = call(static_cast<uint32_t>(node.integer(option)), kinds(arguments));
+    receive(operation.outputs, called.results, "outputs");
+    Block result;
+    result.results = inline_call(operation, std::move(called.block), slots(arguments), result.operations);
+    return result;
+  };
+  Branch branch{block("then_subgraph_index"), block("else_subgraph_index")};
+  operations_.push_back(operation.part({slot(operation.inputs[0])}, slots(operation.outputs)));
+  reading_.draft.set_branch(operations_.back(), std::move(branch));
+}
+
+void GraphReader::add_while(const Operation& operation, Node& node) {
+  node.options(93, {"cond_subgraph_index", "body_subgraph_index"});
+  const std::vector<Kind> carried = kinds(operation.inputs);
+  const auto test = [&](std::vector<Slot> arguments, std::vector<Operation>& operations) {
+    Call called = call(static_cast<uint32_t>(node.integer("cond_subgraph_index")), carried);
+    if (called.results != std::vector<Kind>{DType::boolean}) invalid_model("the condition must give one boolean");
+    return inline_call(operation, std::move(called.block), std::move(arguments), operations)[0];
+  };
+  auto [body, results] = call(static_cast<uint32_t>(node.integer("body_subgraph_index")), carried);
+  receive(operation.outputs, carried, "outputs");
+  receive(operation.outputs, results, "outputs");
+  const Slot goes_on = test(body.results, body.operations);
+  body.parameters.insert(body.parameters.begin(), reading_.draft.new_slot());
+  body.results.insert(body.results.begin(), goes_on);
+
+  std::vector<Slot> inputs = slots(operation.inputs);
+  inputs.insert(inputs.begin(), {no_slot, test(inputs, operations_)});
+  operations_.push_back(operation.part(std::move(inputs), slots(operation.outputs)));
+  reading_.draft.set_loop(operations_.back(), {std::move(body)});
+}
+
+const std::string& GraphReader::handle(int tensor) const {
+  const auto found = handles_.find(tensor);
+  if (found == handles_.end()) unsupported("\"", tensor_name(tensors_[tensor]), "\" does not come from a VAR_HANDLE");
+  return found->second;
+}
+
+std::vector<GraphReader::Kind> GraphReader::kinds(std::span<const int> tensors) {
+  std::vector<Kind> found;
+  for (const int tensor : tensors) {
+    if (is_resource(tensors_[tensor])) {
+      found.emplace_back(handle(tensor));
+    } else {
+      use(tensor);
+      found.emplace_back(tensor_type(tensors_[tensor]));
+    }
+  }
+  return found;
+}
+
+// Throws unless `tensors`, which are the `noun`, can hold what they are given.
+void GraphReader::receive(std::span<const int> tensors, const std::vector<Kind>& given, std::string_view noun) {
+  if (tensors.size() != given.size()) invalid_model(given.size(), " values do not fit ", tensors.size(), ' ', noun);
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Table& tensor = tensors_[tensors[i]];
+    const std::string* name = std::get_if<std::string>(&given[i]);
+    if (name && is_resource(tensor)) {
+      if (handles_.try_emplace(tensors[i], *name).first->second == *name) continue;
+      unsupported("\"", tensor_name(tensor), "\" is a handle to more than one variable");
+    }
+    if (name || is_resource(tensor) || kinds(tensors.subspan(i, 1))[0] != given[i]) {
+      invalid_model("\"", tensor_name(tensor), "\", among the ", noun, ", is given a value of another type");
+    }
+  }
+}
+
+GraphReader::Call GraphReader::call(size_t graph, const std::vector<Kind>& arguments) {
+  if (std::ranges::count(reading_.callers, graph) > 0) invalid_model("subgraph ", graph, " calls itself");
+  if (reading_.callers.size() > deepest_nesting) unsupported("subgraphs nest more than ", deepest_nesting, " deep");
+  if (reading_.called_size > most_called_size) {
+    unsupported("all calls of subgraphs together have over ", most_called_size, " tensors and operators");
+  }
+  GraphReader callee(reading_, graph);
+  reading_.called_size += callee.tensors_.size() + callee.operators_.size() + arguments.size() + callee.outputs_.size();
+  callee.receive(callee.inputs_, arguments, "inputs of a subgraph");
+  std::vector<Operation> operations = callee.read_operations();
+  std::vector<Kind> results = callee.kinds(callee.outputs_);
+  return {{callee.slots(callee.inputs_), std::move(operations), callee.slots(callee.outputs_)}, std::move(results)};
+}
+
+}  // namespace tercel::tflite
