@@ -99,8 +99,8 @@ Input read_input(const Port& port, const std::string& file, const std::optional<
 
 }  // namespace
 
-std::vector<BoundInput> bind_inputs(Session& session, const std::string& model, const InputOptions& options,
-                                    WithoutFile without_file) {
+std::vector<BoundInput> bind_inputs(Session& session, const std::optional<std::string>& metadata,
+                                    const InputOptions& options, WithoutFile without_file) {
   const std::vector<Port>& ports = session.model().inputs();
   const std::vector<Argument> files = assign(options.files, ports);
   const std::vector<Argument> shapes = assign(options.shapes, ports);
@@ -117,9 +117,9 @@ std::vector<BoundInput> bind_inputs(Session& session, const std::string& model, 
     std::optional<Dims> shape;
     if (const Argument& text = shapes[index]) shape = parse_shape(*text);
     // Metadata speaks of real values, which plain integers do not hold.
-    const bool asks_model =
-        is_picture(file) && !options.scaling.is_given() && (is_float(port.type) || !port.quantization.scales.empty());
-    const Scaling scaling = asks_model ? scaling_in(model, index) : options.scaling;
+    const bool asks_model = metadata && is_picture(file) && !options.scaling.is_given() &&
+                            (is_float(port.type) || !port.quantization.scales.empty());
+    const Scaling scaling = asks_model ? scaling_in(*metadata, index) : options.scaling;
     auto [tensor, source] = file ? read_input(port, *file, shape, scaling)
                                  : Input{noise(port.type, shape.value_or(port.default_shape), index), "seeded noise"};
     if (asks_model && scaling.is_given()) source += ", by the model's metadata";

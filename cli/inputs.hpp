@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,9 +26,9 @@ struct BoundInput {
   std::string source;
 };
 
-// Reads and binds every input of the session's model, whose file is `model`.
-std::vector<BoundInput> bind_inputs(Session& session, const std::string& model, const InputOptions& options,
-                                    WithoutFile without_file);
+// Reads and binds every input of the session's model, which the file `metadata` may describe.
+std::vector<BoundInput> bind_inputs(Session& session, const std::optional<std::string>& metadata,
+                                    const InputOptions& options, WithoutFile without_file);
 void print_inputs(const std::vector<BoundInput>& inputs);
 
 }  // namespace tercel::cli

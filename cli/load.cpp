@@ -6,9 +6,10 @@ namespace tercel::cli {
 
 Loaded load(const ModelOptions& options, WithoutFile without_file) {
   Stopwatch reading;
-  Session session(Model::load(options.path), {.threads = options.threads});
+  const Model model = Model::load(options.path);
+  Session session(options.signature ? model.signature(*options.signature) : model, {.threads = options.threads});
   const double reading_ms = reading.lap();
-  std::vector<BoundInput> inputs = bind_inputs(session, options.path, options.inputs, without_file);
+  std::vector<BoundInput> inputs = bind_inputs(session, options.metadata(), options.inputs, without_file);
   Stopwatch planning;
   session.prepare();
   return {std::move(session), std::move(inputs), reading_ms + planning.lap()};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,8 +11,12 @@ namespace tercel::cli {
 // What every subcommand is told about its model.
 struct ModelOptions {
   std::string path;
+  std::optional<std::string> signature;
   InputOptions inputs;
   int threads = 0;
+
+  // The file whose metadata describes the ports. That of a signature's ports is unknown.
+  std::optional<std::string> metadata() const { return signature ? std::nullopt : std::optional(path); }
 };
 
 // A session that is ready to run.

@@ -47,6 +47,9 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   add_list(command, "--std", inputs.scaling.deviation, "The default is 1")->delimiter(',')->option_text("S|R,G,B");
   add_list(command, "--shape", inputs.shapes, "For an input whose sizes vary, such as 1x3x480x640; may be repeated")
       ->option_text("[NAME=]SHAPE");
+  command
+      .add_option("--signature", model.signature, "Run this function of a TFLite file, with its names for the ports")
+      ->option_text("NAME");
   add_count(command, "--threads", model.threads, "The default is TERCEL_THREADS, or the cores available");
   return command;
 }

@@ -50,10 +50,11 @@ void require_scores(const Session& session, const Labels& labels, const std::str
 }
 
 // For each output, the labels of its scores, or none. They are `given`, or else the model's own.
-std::vector<Labels> labels_of_outputs(const Session& session, const std::string& model, const Labels& given) {
+std::vector<Labels> labels_of_outputs(const Session& session, const std::optional<std::string>& metadata,
+                                      const Labels& given) {
   std::vector<Labels> all;
   for (size_t index = 0; index < session.model().outputs().size(); ++index) {
-    const Labels labels = given.empty() ? labels_in(model, index) : given;
+    const Labels labels = given.empty() && metadata ? labels_in(*metadata, index) : given;
     all.push_back(holds_scores(session.output(index), labels) ? labels : Labels());
   }
   return all;
@@ -110,7 +111,7 @@ void run(const ModelOptions& model, const RunOptions& options) {
   const double run_ms = stopwatch.lap();
 
   if (!given.empty()) require_scores(loaded.session, given, options.labels);
-  const std::vector<Labels> labels = labels_of_outputs(loaded.session, model.path, given);
+  const std::vector<Labels> labels = labels_of_outputs(loaded.session, model.metadata(), given);
   if (options.top && std::ranges::all_of(labels, &Labels::empty)) {
     reject("--top requires --labels, since the model has none for its scores");
   }

@@ -4,6 +4,7 @@
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
+#include <cstring>
 #include <string>
 
 namespace tercel::python {
@@ -53,13 +54,14 @@ nb::object to_array(nb::handle value) {
   throw Error(ErrorKind::invalid_argument, std::string("expected a NumPy array, got ") + nb::inst_name(value).c_str());
 }
 
-// Valid while the tensor's storage is.
-nb::object view(const Tensor& tensor) {
-  const TensorDesc& desc = tensor.desc();
-  const int number = std::ranges::find(numpy_types, desc.type, &NumpyType::type)->number;
-  std::byte* origin = static_cast<std::byte*>(tensor.native_handle()) + desc.offset;
-  return checked(PyArray_New(&PyArray_Type, desc.shape.rank(), desc.shape.begin(), number, desc.strides.begin(), origin,
-                             0, NPY_ARRAY_WRITEABLE, nullptr));
+int type_number(DType type) { return std::ranges::find(numpy_types, type, &NumpyType::type)->number; }
+
+int64_t dense_bytes(const Tensor& tensor) { return tensor.shape().count() * size_of(tensor.type()); }
+
+// With memory of its own if `data` is null.
+nb::object new_array(const Tensor& like, void* data) {
+  return checked(PyArray_New(&PyArray_Type, like.shape().rank(), like.shape().begin(), type_number(like.type()),
+                             nullptr, data, 0, data ? NPY_ARRAY_CARRAY : 0, nullptr));
 }
 
 }  // namespace
@@ -85,13 +87,28 @@ BorrowedArray borrow_array(nb::handle value) {
   return {std::move(object), Tensor::import(Device::cpu(), std::move(desc), std::move(memory))};
 }
 
+HostMemory memory_if_like(nb::handle value, const Tensor& tensor) {
+  PyArrayObject* array = as_array(value);
+  if (!PyArray_Check(value.ptr()) || !PyArray_ISCARRAY_RO(array) || PyArray_TYPE(array) != type_number(tensor.type())) {
+    return {};
+  }
+  if (!std::ranges::equal(std::span(PyArray_DIMS(array), PyArray_NDIM(array)), tensor.shape())) return {};
+  return {PyArray_DATA(array), static_cast<size_t>(dense_bytes(tensor))};
+}
+
 nb::object shared_array(const Tensor& tensor) {
-  nb::object array = view(tensor);
+  constexpr int64_t most_copied_bytes = 4096;
+  if (dense_bytes(tensor) <= most_copied_bytes) return copied_array(tensor);
+  nb::object array = new_array(tensor, tensor.native_handle());
   nb::capsule owner(new Tensor(tensor), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
   if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) throw nb::python_error();
   return array;
 }
 
-nb::object copied_array(const Tensor& tensor) { return checked(PyArray_NewCopy(as_array(view(tensor)), NPY_CORDER)); }
+nb::object copied_array(const Tensor& tensor) {
+  nb::object array = new_array(tensor, nullptr);
+  std::memcpy(PyArray_DATA(as_array(array)), tensor.native_handle(), dense_bytes(tensor));
+  return array;
+}
 
 }  // namespace tercel::python

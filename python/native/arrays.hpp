@@ -22,7 +22,10 @@ struct BorrowedArray {
 // Takes an array with any strides, or a NumPy scalar.
 BorrowedArray borrow_array(nb::handle value);
 
-// An array over the tensor's storage, which it keeps alive.
+// The memory of `value` if it is an aligned array just like `tensor`, which is dense. Otherwise there is no data.
+HostMemory memory_if_like(nb::handle value, const Tensor& tensor);
+
+// These take dense tensors. The first keeps the tensor's storage alive, unless a copy is cheaper.
 nb::object shared_array(const Tensor& tensor);
 nb::object copied_array(const Tensor& tensor);
 

@@ -54,12 +54,14 @@ void Interpreter::allocate_tensors() {
 
 void Interpreter::set_tensor(int tensor_index, nb::handle value) {
   const size_t position = input_position(tensor_index);
-  for_input(session_.model().inputs()[position], [&] {
-    const BorrowedArray borrowed = borrow_array(value);
-    const Turn turn(session_);
-    require_allocation();
-    copy(borrowed.tensor, inputs_[position]);
-  });
+  const Turn turn(session_);
+  require_allocation();
+  const Tensor& input = inputs_[position];
+  if (const HostMemory memory = memory_if_like(value, input); memory.data) {
+    std::memcpy(input.native_handle(), memory.data, memory.bytes);
+  } else {
+    for_input(session_.model().inputs()[position], [&] { copy(borrow_array(value).tensor, input); });
+  }
 }
 
 void Interpreter::invoke() {
@@ -67,7 +69,6 @@ void Interpreter::invoke() {
   require_allocation();
   invoked_ = false;
   turn.run();
-  for (size_t i = 0; i < output_shapes_.size(); ++i) output_shapes_[i] = turn->output(i).shape();
   invoked_ = true;
 }
 
@@ -90,6 +91,7 @@ std::vector<Dims> Interpreter::input_shapes() {
 
 std::vector<Dims> Interpreter::output_shapes() {
   const Turn turn(session_);
+  for (size_t i = 0; invoked_ && i < output_shapes_.size(); ++i) output_shapes_[i] = turn->output(i).shape();
   return output_shapes_;
 }
 

@@ -17,6 +17,8 @@ class Interpreter {
   void invoke();
   nb::object get_tensor(int tensor_index);
 
+  SharedSession& session() { return session_; }
+
   std::vector<Dims> input_shapes();
   // As declared at first, and then as last planned or run.
   std::vector<Dims> output_shapes();

@@ -2,6 +2,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "interpreter.hpp"
@@ -71,7 +72,9 @@ void bind_model(nb::module_& module) {
       .def_static("from_bytes", &model_from_bytes, "content"_a)
       .def_prop_ro("format", &Model::format)
       .def_prop_ro("inputs", &Model::inputs, nb::rv_policy::copy)
-      .def_prop_ro("outputs", &Model::outputs, nb::rv_policy::copy);
+      .def_prop_ro("outputs", &Model::outputs, nb::rv_policy::copy)
+      .def_prop_ro("signature_names", &Model::signature_names)
+      .def("signature", &Model::signature, "name"_a, nb::call_guard<nb::gil_scoped_release>());
 }
 
 void bind_session(nb::module_& module) {
@@ -81,7 +84,28 @@ void bind_session(nb::module_& module) {
       .def_prop_ro("model", &SharedSession::model, nb::rv_policy::copy)
       .def_prop_ro("threads", &SharedSession::threads)
       .def_prop_ro("device", &SharedSession::device_description)
-      .def("run", &SharedSession::run, "inputs"_a, "outputs"_a = nb::none());
+      .def("run", &SharedSession::run, "inputs"_a, "outputs"_a = nb::none())
+      .def("pair", &SharedSession::pair, "input"_a, "output"_a, "initial"_a = nb::none())
+      .def("reset_state", &SharedSession::reset_state)
+      .def("save_state", &SharedSession::save_state)
+      .def("restore_state", &SharedSession::restore_state, "state"_a)
+      .def("signature", &SharedSession::signature, "name"_a);
+}
+
+struct InferenceSession {
+  SharedSession session;
+
+  InferenceSession(const Model& model, int threads) : session(model, std::nullopt, threads) {}
+
+  nb::list run(nb::handle output_names, const nb::dict& input_feed) {
+    return session.run(input_feed, output_names.is_none() || nb::len(output_names) > 0 ? output_names : nb::none());
+  }
+};
+
+void bind_inference_session(nb::module_& module) {
+  nb::class_<InferenceSession>(module, "InferenceSessionBase")
+      .def(nb::init<const Model&, int>(), "model"_a, "threads"_a)
+      .def("run", &InferenceSession::run, "output_names"_a.none(), "input_feed"_a);
 }
 
 void bind_interpreter(nb::module_& module) {
@@ -91,6 +115,7 @@ void bind_interpreter(nb::module_& module) {
       .def("set_tensor", &Interpreter::set_tensor, "tensor_index"_a, "value"_a.none())
       .def("invoke", &Interpreter::invoke)
       .def("get_tensor", &Interpreter::get_tensor, "tensor_index"_a)
+      .def_prop_ro("_session", &Interpreter::session)
       .def("_resize_input",
            [](Interpreter& self, int index, const Sizes& shape) { self.resize_input(index, Dims(shape)); })
       .def("_input_shapes", [](Interpreter& self) { return all_sizes(self.input_shapes()); })
@@ -108,6 +133,7 @@ NB_MODULE(_native, module) {
   bind_port(module);
   bind_model(module);
   bind_session(module);
+  bind_inference_session(module);
   bind_interpreter(module);
 }
 

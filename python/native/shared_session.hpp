@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -18,8 +19,15 @@ class SharedSession {
   int threads() const { return session_.threads(); }
   std::string device_description() const { return session_.device_description(); }
 
-  // Reads `inputs` in place and returns the named outputs, or all of them, without a copy.
-  nb::list run(const nb::dict& inputs, const std::optional<std::vector<std::string>>& output_names);
+  // Reads `inputs` in place and returns the named outputs, or for None all that are not paired.
+  nb::list run(const nb::dict& inputs, nb::handle output_names);
+
+  void pair(std::string_view input, std::string_view output, nb::handle initial);
+  void reset_state() { Turn(*this)->reset_state(); }
+  nb::dict save_state();
+  void restore_state(const nb::dict& arrays);
+  // It takes turns with this one, whose variables it shares.
+  SharedSession signature(std::string_view name);
 
   // The sole use of the session, for as long as this lives.
   class Turn {
@@ -36,8 +44,25 @@ class SharedSession {
   };
 
  private:
-  std::mutex mutex_;
+  // An input that each run is given.
+  struct Feed {
+    size_t index;
+    nb::object name;
+    // The binding, if that is dense: an array just like it only has to lend its memory. Between runs it dangles.
+    Tensor dense;
+    // Held during a run.
+    nb::object array;
+  };
+
+  SharedSession(Session session, std::shared_ptr<std::mutex> mutex);
+  void bind(Feed& feed, nb::handle value);
+  [[noreturn]] void reject_names(const nb::dict& inputs) const;
+
+  std::shared_ptr<std::mutex> mutex_;
   Session session_;
+  // These leave out what is paired, and are touched only during a turn.
+  std::vector<Feed> feeds_;
+  std::vector<size_t> results_;
 };
 
 // Calls `work`. An Error from it gains the input's name.

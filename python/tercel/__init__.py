@@ -2,7 +2,7 @@
 
 from ._errors import Error, FileError, InvalidArgumentError, InvalidModelError, OutOfMemoryError, UnsupportedError
 from ._inference_session import InferenceSession, NodeArg, SessionOptions
-from ._interpreter import Interpreter
+from ._interpreter import Interpreter, SignatureRunner
 from ._native import Model, Port, Session, __version__
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Port",
     "Session",
     "SessionOptions",
+    "SignatureRunner",
     "UnsupportedError",
     "__version__",
 ]

@@ -6,10 +6,8 @@ from itertools import zip_longest
 from os import PathLike
 from typing import Any
 
-from numpy.typing import NDArray
-
 from ._errors import UnsupportedError
-from ._native import Model, Port, Session
+from ._native import InferenceSessionBase, Model, Port
 
 _PROVIDER = "CPUExecutionProvider"
 _ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
@@ -30,8 +28,8 @@ class NodeArg:
     shape: list[int | str | None]
 
 
-class InferenceSession:
-    """Runs an ONNX or TFLite model through ONNX Runtime's calls. Threads may share it."""
+class InferenceSession(InferenceSessionBase):
+    """Runs an ONNX or TFLite model through ONNX Runtime's calls. `run` is the base's. Threads may share it."""
 
     def __init__(
         self,
@@ -42,18 +40,14 @@ class InferenceSession:
         names = [provider if isinstance(provider, str) else provider[0] for provider in providers or [_PROVIDER]]
         if _PROVIDER not in names:
             raise UnsupportedError(f"none of the providers {names} is available, only {_PROVIDER}")
-        model = Model.from_bytes(path_or_bytes) if isinstance(path_or_bytes, bytes) else Model.load(path_or_bytes)
-        self._session = Session(model, threads=sess_options.intra_op_num_threads if sess_options else 0)
-
-    def run(self, output_names: Sequence[str] | None, input_feed: dict[str, Any]) -> list[NDArray[Any]]:
-        """Reads the NumPy arrays in place, and returns the named outputs, or all if none is named."""
-        return self._session.run(input_feed, output_names or None)
+        self._model = Model.from_bytes(path_or_bytes) if isinstance(path_or_bytes, bytes) else Model.load(path_or_bytes)
+        super().__init__(self._model, sess_options.intra_op_num_threads if sess_options else 0)
 
     def get_inputs(self) -> list[NodeArg]:
-        return list(map(_node_arg, self._session.model.inputs))
+        return list(map(_node_arg, self._model.inputs))
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(map(_node_arg, self._session.model.outputs))
+        return list(map(_node_arg, self._model.outputs))
 
     def get_providers(self) -> list[str]:
         return [_PROVIDER]

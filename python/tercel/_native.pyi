@@ -53,6 +53,10 @@ class Model:
     def inputs(self) -> list[Port]: ...
     @property
     def outputs(self) -> list[Port]: ...
+    @property
+    def signature_names(self) -> list[str]: ...
+    def signature(self, name: str) -> Model:
+        """One of a TFLite file's named functions, as a model whose ports have the signature's names."""
 
 class Session:
     """Runs a model. Threads that share a session take turns; separate sessions run at once."""
@@ -69,7 +73,31 @@ class Session:
         """The device and its instruction set, such as "cpu (avx2)"."""
 
     def run(self, inputs: dict[str, Any], outputs: Sequence[str] | None = None) -> list[NDArray[Any]]:
-        """Reads the NumPy arrays in place, and returns the named outputs or all. Later runs leave those unchanged."""
+        """Reads the NumPy arrays in place, and returns the named outputs or all that are not paired.
+
+        Later runs leave those arrays unchanged.
+        """
+
+    def pair(self, input: str, output: str, initial: NDArray[Any] | np.generic | None = None) -> None:
+        """Makes the input part of the state: each run reads what the last one left in the output, without a copy.
+
+        It starts as a copy of `initial`, or else as zeros of its default shape.
+        """
+
+    def reset_state(self) -> None: ...
+    def save_state(self) -> dict[str, NDArray[Any]]:
+        """A copy of the model's variables and the paired inputs."""
+
+    def restore_state(self, state: dict[str, NDArray[Any]]) -> None:
+        """Copies `state`, which may come from any session of this model with the same pairs."""
+
+    def signature(self, name: str) -> Session:
+        """A session for one of the model's signatures. It shares this one's variables, and takes turns with it."""
+
+class InferenceSessionBase:
+    def __init__(self, model: Model, threads: int) -> None: ...
+    def run(self, output_names: Sequence[str] | None, input_feed: dict[str, Any]) -> list[NDArray[Any]]:
+        """Reads the NumPy arrays in place, and returns the named outputs, or all if none is named."""
 
 class InterpreterBase:
     def __init__(self, model: Model, threads: int) -> None: ...
@@ -83,6 +111,8 @@ class InterpreterBase:
     def get_tensor(self, tensor_index: SupportsIndex) -> NDArray[Any]:
         """A copy of an input or an output."""
 
+    @property
+    def _session(self) -> Session: ...
     def _resize_input(self, tensor_index: SupportsIndex, shape: Sequence[int], /) -> None: ...
     def _input_shapes(self) -> list[list[int]]: ...
     def _output_shapes(self) -> list[list[int]]: ...

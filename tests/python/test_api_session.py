@@ -97,20 +97,31 @@ def test_takes_numpy_scalars(write_model: WriteModel, scalar: Any) -> None:
     assert_array_equal(session.run(None, {"x": scalar})[0], np.array(-7), strict=True)
 
 
-def test_outputs_outlive_later_runs_and_the_session(path: Path) -> None:
+def test_an_input_may_change_its_strides_type_and_shape_between_runs(session: tercel.InferenceSession) -> None:
+    square = GRID[:, :4].copy()
+    for array in (square, square + 1, square.T, square, square[::-1], square[:1], square[:1][::-1], square[1:2]):
+        assert_array_equal(session.run(["sum"], feed(array))[0], array + 2, strict=True)
+        for wrong in (array.astype(np.int32), array.astype(">f4")):
+            with pytest.raises(tercel.InvalidArgumentError, match='input "a"'):
+                session.run(None, feed(wrong))
+
+
+@pytest.mark.parametrize("grid", [GRID, GRID.repeat(100, 0)], ids=["copied", "shared"])
+def test_outputs_outlive_later_runs_and_the_session(path: Path, grid: NDArray[np.float32]) -> None:
     session = tercel.InferenceSession(path)
-    rows = [session.run(None, feed(GRID, b))[0][1] for b in range(4)]
+    rows = [session.run(None, feed(grid, b))[0][1] for b in range(4)]
     del session
     gc.collect()
-    assert_array_equal(rows, [GRID[1] + b for b in range(4)])
+    assert_array_equal(rows, [grid[1] + b for b in range(4)])
 
 
 def test_reuses_the_storage_of_a_dropped_output(session: tercel.InferenceSession) -> None:
-    output = session.run(None, feed(GRID))[0]
+    large = GRID.repeat(100, 0)
+    output = session.run(None, feed(large))[0]
     address = output.ctypes.data
     assert not output.flags.owndata
     del output
-    assert session.run(None, feed(GRID))[0].ctypes.data == address
+    assert session.run(None, feed(large))[0].ctypes.data == address
 
 
 def test_an_output_may_be_the_next_input(session: tercel.InferenceSession) -> None:
