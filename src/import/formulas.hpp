@@ -8,8 +8,9 @@
 
 namespace tercel {
 
-// Float16 as float32, since it is too narrow for sums. Any other type stays.
-inline Value widened(Value x) { return x.type() == DType::float16 ? cast(x, DType::float32) : x; }
+// Float16 as float32; any other type stays. What was narrowed from float32 comes back as it was, so that a chain of
+// operators rounds only at its end.
+Value widened(Value x);
 
 inline Value abs(Value x) { return apply(Op::abs, x); }
 inline Value exp(Value x) { return apply(Op::exp, x); }
@@ -31,8 +32,15 @@ inline Value relu_n1_to_1(Value x) { return clamp(x, -1.0, 1.0); }
 inline Value hard_sigmoid(Value x, double slope, double offset) { return clamp(x * slope + offset, 0.0, 1.0); }
 inline Value hard_swish(Value x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }
 inline Value elu(Value x, double alpha) { return select(less(x, 0.0), (exp(x) - 1.0) * alpha, x); }
+inline Value thresholded_relu(Value x, double alpha) { return select(less(alpha, x), x, 0.0); }
+inline Value softplus(Value x) { return relu(x) + log(exp(-abs(x)) + 1.0); }
+inline Value softsign(Value x) { return x / (abs(x) + 1.0); }
 Value gelu(Value x, bool through_tanh);
 
+// The matrix product, plus a bias for each column if there is one.
+Value affine(Value x, Value weights, Value bias);
+// An exclusive sum leaves out each element's own term.
+Value cumulative_sum(Value x, int64_t axis, bool is_exclusive, bool is_reversed);
 Value log_softmax(Value x, int64_t axis);
 // x / (bias + alpha * s) ^ beta, where s sums the squares of `size` neighbours along `axis`.
 Value local_response(Value x, int64_t axis, int64_t size, double bias, double alpha, double beta);

@@ -41,6 +41,12 @@ Value list_of(Builder& builder, const Dims& numbers, DType type) {
   return builder.integers({numbers.begin(), numbers.end()}, {numbers.rank()}, type);
 }
 
+Value zeros(Builder& builder, const Dims& shape, DType type) { return broadcast(builder.scalar(0, type), shape); }
+
+Value counting(Builder& builder, int64_t count, DType type) {
+  return cast(running_sum(broadcast(builder.scalar(1, DType::int64), {count}), 0) - 1.0, type);
+}
+
 Value range(Value start, Value limit, Value step, DType length_type) {
   if (is_float(start.type())) {
     const double first = read_reals(start, 1)[0];

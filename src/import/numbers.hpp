@@ -17,6 +17,10 @@ Dims read_dims(Value x);
 
 // A constant list.
 Value list_of(Builder& builder, const Dims& numbers, DType type);
+// These two are lazy, so a replay pays nothing for their size.
+Value zeros(Builder& builder, const Dims& shape, DType type = DType::float32);
+// [count]: 0, 1 and so on.
+Value counting(Builder& builder, int64_t count, DType type);
 // start, start + step and so on, short of `limit`. Formats differ in the type in which they divide floats to find the
 // length: that is `length_type`.
 Value range(Value start, Value limit, Value step, DType length_type);

@@ -81,6 +81,13 @@ struct Operator {
   }
 };
 
+// `entries`, each adapted in one `way`.
+template <class Node>
+std::vector<Operator<Node>> each(Operator<Node> (*way)(Operator<Node>), std::vector<Operator<Node>> entries) {
+  for (Operator<Node>& entry : entries) entry = way(std::move(entry));
+  return entries;
+}
+
 template <class Node>
 class OperatorTable {
  public:

@@ -80,6 +80,18 @@ Value clamped_slice(Value x, int64_t axis, int64_t start, int64_t stop, int64_t 
   return slice(x, axis, position(start), count, step);
 }
 
+Value reversed(Value x, int64_t axis) { return slice(x, axis, x.size(axis) - 1, x.size(axis), -1); }
+
+Value windows(Value x, int64_t axis, int64_t size, int64_t step) {
+  const int along = normal_axis(axis, x.rank());
+  const int64_t count = size > x.size(along) ? 0 : (x.size(along) - size) / step + 1;
+  Strided layout = Strided::dense(x.shape());
+  layout.shape[along] = size;
+  layout.shape.insert(along, count);
+  layout.strides.insert(along, layout.strides[along] * (count > 1 ? step : size));
+  return x.builder().view(x, layout);
+}
+
 std::vector<Value> split(Value x, int64_t axis, std::span<const int64_t> sizes) {
   std::vector<Value> pieces;
   int64_t start = 0;

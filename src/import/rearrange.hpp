@@ -26,6 +26,9 @@ Value around_axis(Value x, int64_t axis);
 
 // As Python's x[start:stop:step] along `axis`.
 Value clamped_slice(Value x, int64_t axis, int64_t start, int64_t stop, int64_t step);
+Value reversed(Value x, int64_t axis);
+// `axis` becomes two: the windows of `size` that fit, `step` apart, and the elements of each. The step is positive.
+Value windows(Value x, int64_t axis, int64_t size, int64_t step);
 // `sizes` must add up to the axis.
 std::vector<Value> split(Value x, int64_t axis, std::span<const int64_t> sizes);
 std::vector<Value> split_evenly(Value x, int64_t axis, int64_t pieces);

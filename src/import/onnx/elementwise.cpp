@@ -2,7 +2,7 @@
 
 #include "import/formulas.hpp"
 #include "import/numbers.hpp"
-#include "import/onnx/node.hpp"
+#include "import/onnx/halves.hpp"
 #include "import/onnx/tensor.hpp"
 #include "tensor/element.hpp"
 
@@ -10,8 +10,6 @@ namespace tercel::onnx {
 namespace {
 
 Value cosh(Value x) { return (exp(x) + exp(-x)) * 0.5; }
-
-Value softplus(Value x) { return relu(x) + log(exp(-abs(x)) + 1.0); }
 
 // The exponent may have another type than the base.
 Value power(Value base, Value exponent) {
@@ -56,7 +54,6 @@ Operator<Node>::Reader with_alpha(float otherwise, Value (*formula)(Value x, dou
 Value celu(Value x, double alpha) { return select(less(x, 0.0), (exp(x / alpha) - 1.0) * alpha, x); }
 Value leaky_relu(Value x, double alpha) { return apply(Op::prelu, x, alpha); }
 Value swish(Value x, double alpha) { return x * apply(Op::sigmoid, alpha == 1 ? x : x * alpha); }
-Value thresholded_relu(Value x, double alpha) { return select(less(alpha, x), x, 0.0); }
 
 Lowering selu(Node& node) {
   const float alpha = node.real("alpha", 1.6732632F);
@@ -104,22 +101,17 @@ Lowering dropout(Node& node) {
   };
 }
 
-}  // namespace
-
-Operators elementwise_operators() {
+Operators arithmetic_operators() {
   return {
       {"Abs", Op::abs},
       {"Add", Op::add},
       {"And", Op::min},
-      {"Cast", 1, 1, read_cast<false>},
-      {"CastLike", 2, 2, read_cast<true>},
       {"Ceil", Op::ceil},
       {"Celu", 1, 1, with_alpha(1, celu)},
       {"Clip", 1, 3, clip},
       {"Cos", Op::cos},
       {"Cosh", cosh},
       {"Div", Op::divide},
-      {"Dropout", 1, 3, dropout},
       {"Elu", 1, 1, with_alpha(1, elu)},
       {"Equal", Op::equal},
       {"Erf", Op::erf},
@@ -130,7 +122,6 @@ Operators elementwise_operators() {
       {"GreaterOrEqual", greater_equal},
       {"HardSigmoid", 1, 1, read_hard_sigmoid},
       {"HardSwish", hard_swish},
-      {"Identity", [](Value x) { return x; }},
       {"IsInf", 1, 1, is_infinite},
       {"IsNaN", [](Value x) { return not_equal(x, x); }},
       {"LeakyRelu", 1, 1, with_alpha(0.01F, leaky_relu)},
@@ -158,7 +149,7 @@ Operators elementwise_operators() {
       {"Sin", Op::sin},
       {"Sinh", [](Value x) { return tanh(x) * cosh(x); }},
       {"Softplus", softplus},
-      {"Softsign", [](Value x) { return x / (abs(x) + 1.0); }},
+      {"Softsign", softsign},
       {"Sqrt", Op::sqrt},
       {"Sub", Op::subtract},
       {"Sum", 1, any_number, [](const Inputs& in) { return accumulate(Op::add, in.values); }},
@@ -169,6 +160,19 @@ Operators elementwise_operators() {
       {"Where", 3, 3, [](const Inputs& in) { return select(in[0], in[1], in[2]); }},
       {"Xor", not_equal},
   };
+}
+
+}  // namespace
+
+Operators elementwise_operators() {
+  Operators all = each(in_float32, arithmetic_operators());
+  all.insert(all.end(), {
+                            {"Cast", 1, 1, read_cast<false>},
+                            {"CastLike", 2, 2, read_cast<true>},
+                            {"Dropout", 1, 3, dropout},
+                            {"Identity", [](Value x) { return x; }},
+                        });
+  return all;
 }
 
 }  // namespace tercel::onnx

@@ -12,11 +12,11 @@ namespace {
 // Of an AttributeProto.
 namespace field {
 constexpr uint32_t name = 1, real = 2, integer = 3, string = 4, tensor = 5, graph = 6, reals = 7, integers = 8,
-                   type = 20;
+                   strings = 9, type = 20;
 }
 
 namespace kind {
-constexpr int64_t real = 1, integer = 2, string = 3, tensor = 4, graph = 5, reals = 6, integers = 7;
+constexpr int64_t real = 1, integer = 2, string = 3, tensor = 4, graph = 5, reals = 6, integers = 7, strings = 8;
 }
 
 std::string kind_name(int64_t code) {
@@ -91,6 +91,16 @@ float Node::real(std::string_view name, std::optional<float> otherwise) {
 std::vector<int64_t> Node::integers(std::string_view name) {
   const auto attribute = take(name, kind::integers);
   return attribute ? attribute->integers(field::integers) : std::vector<int64_t>();
+}
+
+std::vector<float> Node::reals(std::string_view name) {
+  const auto attribute = take(name, kind::reals);
+  return attribute ? attribute->reals(field::reals) : std::vector<float>();
+}
+
+std::vector<std::string_view> Node::strings(std::string_view name) {
+  const auto attribute = take(name, kind::strings);
+  return attribute ? attribute->strings(field::strings) : std::vector<std::string_view>();
 }
 
 ConstantPtr Node::constant(std::string_view name) {

@@ -43,6 +43,8 @@ class Node {
   float real(std::string_view name, std::optional<float> otherwise = {});
   // Empty if absent.
   std::vector<int64_t> integers(std::string_view name);
+  std::vector<float> reals(std::string_view name);
+  std::vector<std::string_view> strings(std::string_view name);
   // A number, a list of numbers or a tensor. Null if absent.
   ConstantPtr constant(std::string_view name);
   Message graph(std::string_view name);

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.hpp"
 #include "import/formulas.hpp"
+#include "import/onnx/halves.hpp"
 #include "import/onnx/integer_forms.hpp"
 #include "import/padding.hpp"
 
@@ -86,9 +87,9 @@ Lowering matmul_n_bits(Node& node) {
       const Value list = given.type() == DType::uint8 ? slice(unpacked(given, columns, bits), 1, 0, blocks) : given;
       zero = cast(reshape(list, per_block), DType::float32);
     }
-    const Value weights = reshape((steps - zero) * reshape(widened(in[2]), per_block), {columns, -1});
-    const Value product = matmul(widened(in[0]), transpose(slice(weights, 1, 0, depth), {1, 0}));
-    return cast(in[5] ? product + widened(in[5]) : product, in[0].type());
+    const Value weights = reshape((steps - zero) * reshape(in[2], per_block), {columns, -1});
+    const Value product = matmul(in[0], transpose(slice(weights, 1, 0, depth), {1, 0}));
+    return in[5] ? product + in[5] : product;
   };
 }
 
@@ -123,11 +124,12 @@ IntegerForm integer_gemm(Node& node) {
 }
 
 Operators product_operators() {
-  return {
+  const Operators all{
       {"Gemm", 2, 3, read_gemm},
       {"MatMul", static_cast<Value (*)(Value, Value)>(matmul)},
       {"com.microsoft.MatMulNBits", 3, 6, matmul_n_bits},
   };
+  return each(in_float32, all);
 }
 
 }  // namespace tercel::onnx

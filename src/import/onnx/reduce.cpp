@@ -2,6 +2,7 @@
 
 #include "import/formulas.hpp"
 #include "import/numbers.hpp"
+#include "import/onnx/halves.hpp"
 #include "import/onnx/integer_forms.hpp"
 #include "import/rearrange.hpp"
 
@@ -55,7 +56,7 @@ class ReducedAxes {
 Operator<Node>::Reader reduction(Reducer reducer, int64_t since = usual_since) {
   return [=](Node& node) -> Lowering {
     return [reducer, reduced = ReducedAxes(node, since)](const Inputs& in) {
-      return reduced.apply(in, [&](const Dims& axes) { return cast(reducer(widened(in[0]), axes), in[0].type()); });
+      return reduced.apply(in, [&](const Dims& axes) { return cast(reducer(in[0], axes), in[0].type()); });
     };
   };
 }
@@ -124,7 +125,7 @@ IntegerForm integer_softmax_of_opset(Node& node, int64_t opset) {
 IntegerForm integer_softmax(Node& node) { return integer_softmax_of_opset(node, node.opset()); }
 
 Operators reduce_operators() {
-  return {
+  const Operators all{
       {"ArgMax", 1, 1, arg_extreme_of<true>},
       {"ArgMin", 1, 1, arg_extreme_of<false>},
       {"GlobalAveragePool", global_pool<Reduction::mean>},
@@ -143,6 +144,7 @@ Operators reduce_operators() {
       {"ReduceSumSquare", 1, 2, reduction(sum_square)},
       {"Softmax", 1, 1, softmax_like<softmax>},
   };
+  return each(in_float32, all);
 }
 
 }  // namespace tercel::onnx

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "import/numbers.hpp"
+#include "import/onnx/halves.hpp"
 #include "import/onnx/integer_forms.hpp"
 #include "import/rearrange.hpp"
 #include "import/resampling.hpp"
@@ -255,10 +256,11 @@ IntegerForm integer_resize(Node& node) {
 }
 
 Operators resize_operators() {
-  return {
+  const Operators all{
       {"Resize", 1, 4, read_resize},
       {"Upsample", 1, 2, upsample},
   };
+  return each(in_float32, all);
 }
 
 }  // namespace tercel::onnx

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.hpp"
+#include "import/onnx/halves.hpp"
 #include "import/onnx/integer_forms.hpp"
 #include "import/padding.hpp"
 #include "import/rearrange.hpp"
@@ -224,12 +225,13 @@ IntegerForm integer_transposed_convolution(Node& node) {
 }
 
 Operators window_operators() {
-  return {
+  const Operators all{
       {"AveragePool", 1, 1, average_pool},
       {"Conv", 2, 3, convolution},
       {"ConvTranspose", 2, 3, transposed_convolution},
       {"MaxPool", 1, 1, max_pool},
   };
+  return each(in_float32, all);
 }
 
 }  // namespace tercel::onnx

@@ -21,4 +21,12 @@ Quantized quantize_activations(Value x, const Dims& axes, bool is_symmetric) {
   return {quantize(x, {grid}), grid};
 }
 
+MatrixProduct::MatrixProduct(Node& node, size_t weights)
+    : codings(product_codings(node, 0, weights)), is_symmetric(!node.flag("asymmetric_quantize_inputs")) {}
+
+Value MatrixProduct::operator()(const Quantized& a, const Quantized& b, Value bias, const Target& target) const {
+  if (!codings) return quantize_steps(affine(a.integers, b.integers, bias), target);
+  return matmul(a.grid.scale ? a : quantize_activations(a.integers, {-1}, is_symmetric), b, bias, target);
+}
+
 }  // namespace tercel::tflite

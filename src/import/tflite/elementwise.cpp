@@ -48,6 +48,12 @@ Lowering read_cast(Node& node) {
   return [type = node.output_type()](const Inputs& in) { return cast(in[0], type); };
 }
 
+// A sparse constant is dense as soon as it is read.
+Lowering densify(Node& node) {
+  node.codings();
+  return [](const Inputs& in) { return in[0]; };
+}
+
 // From floats or one grid, to floats or another.
 Lowering convert(Node& node) {
   const Codings codings = node.codings(/*takes_wide=*/true);
@@ -70,6 +76,7 @@ Operators elementwise_operators() {
       {"CAST", 1, 1, read_cast},
       {"CEIL", Op::ceil},
       through_table({"COS", Op::cos}),
+      {"DENSIFY", 1, 1, densify},
       {"DEQUANTIZE", 1, 1, convert},
       {"DIV", 2, 2, arithmetic(Op::divide, 29)},
       through_table({"ELU", [](Value x) { return elu(x, 1); }}),

@@ -7,10 +7,25 @@
 #include "tensor/element.hpp"
 
 namespace tercel::tflite {
+namespace {
+
+bool any_complex(std::span<const Table> tensors, std::span<const Slot> slots) {
+  return std::ranges::any_of(slots, [&](Slot slot) { return slot != no_slot && is_complex(tensors[slot]); });
+}
+
+}  // namespace
+
+void Node::require(std::initializer_list<size_t> inputs) const {
+  for (const size_t index : inputs) {
+    if (index >= operation_.inputs.size() || operation_.inputs[index] == no_slot) {
+      invalid_model("the required input ", index, " is missing");
+    }
+  }
+}
 
 DType Node::input_type(size_t index) const { return tensor_type(tensors_[operation_.inputs[index]]); }
 
-DType Node::output_type() const { return tensor_type(tensors_[operation_.outputs[0]]); }
+DType Node::output_type(size_t index) const { return tensor_type(tensors_[operation_.outputs[index]]); }
 
 int64_t Node::output_count() { return outputs_given_ = std::ssize(operation_.outputs); }
 
@@ -50,6 +65,16 @@ double Node::zero_point() const {
   return zeros.empty() ? 0 : static_cast<double>(zeros[0]);
 }
 
+bool Node::has_complex_input() const { return any_complex(tensors_, operation_.inputs); }
+
+ComplexTensors Node::complex_tensors() {
+  takes_complex_ = true;
+  ComplexTensors result;
+  for (const Slot slot : operation_.inputs) result.inputs.push_back(any_complex(tensors_, {&slot, 1}));
+  for (const Slot slot : operation_.outputs) result.outputs.push_back(is_complex(tensors_[slot]));
+  return result;
+}
+
 void Node::options(int type, std::initializer_list<std::string_view> names) {
   if (options_type_ != type && options_.slot_count() > 0) {
     invalid_model("expected options of type ", type, ", got type ", options_type_);
@@ -69,7 +94,9 @@ int32_t Node::integer(std::string_view name, int32_t otherwise) const {
 
 float Node::real(std::string_view name) const { return options_.scalar<float>(slot_of(name)); }
 
-bool Node::flag(std::string_view name) const { return options_.scalar<uint8_t>(slot_of(name)) != 0; }
+bool Node::flag(std::string_view name, bool otherwise) const {
+  return options_.scalar<uint8_t>(slot_of(name), otherwise ? 1 : 0) != 0;
+}
 
 Dims Node::dims(std::string_view name) const { return options_.dims(slot_of(name)); }
 
@@ -82,6 +109,9 @@ size_t Node::enumerator(std::string_view name, size_t count) const {
 Activation Node::activation() const { return choice<Activation>("activation", {{}, {.low = 0}, {-1, 1}, {0, 6}}); }
 
 void Node::finish() const {
+  if (!takes_complex_ && (has_complex_input() || any_complex(tensors_, operation_.outputs))) {
+    unsupported("the operator does not take complex64");
+  }
   for (auto slot = static_cast<int>(names_.size()); slot < options_.slot_count(); ++slot) {
     if (options_.has(slot)) unsupported("the option in slot ", slot, " is not supported");
   }

@@ -13,6 +13,12 @@
 
 namespace tercel::tflite {
 
+// Which of an operator's tensors are complex; see signal.hpp.
+struct ComplexTensors {
+  std::vector<bool> inputs;
+  std::vector<bool> outputs;
+};
+
 // An operator of the file, while its entry in the table reads it.
 class Node {
  public:
@@ -25,9 +31,11 @@ class Node {
         custom_options_(custom_options),
         intermediates_(std::move(intermediates)) {}
 
+  // Throws unless these inputs are there, for an operator whose earlier ones are optional.
+  void require(std::initializer_list<size_t> inputs) const;
   // As the file declares them.
   DType input_type(size_t index) const;
-  DType output_type() const;
+  DType output_type(size_t index = 0) const;
   // An operator that asks for this gives as many values. Any other may have only one output.
   int64_t output_count();
   // Whether any input or output is a quantized tensor of 8 or 16 bits.
@@ -43,6 +51,9 @@ class Node {
   // Declares that these inputs are variable tensors, whose new values the lowering gives after the outputs.
   void updates(std::vector<size_t> inputs) { updated_ = std::move(inputs); }
   const std::vector<size_t>& updated() const { return updated_; }
+  bool has_complex_input() const;
+  // Only an operator that asks for these may have complex tensors.
+  ComplexTensors complex_tensors();
   // A custom operator's options.
   std::span<const std::byte> custom_options() const { return custom_options_; }
 
@@ -51,7 +62,7 @@ class Node {
   void options(int type, std::initializer_list<std::string_view> names);
   int32_t integer(std::string_view name, int32_t otherwise = 0) const;
   float real(std::string_view name) const;
-  bool flag(std::string_view name) const;
+  bool flag(std::string_view name, bool otherwise = false) const;
   Dims dims(std::string_view name) const;
   std::string_view string(std::string_view name) const { return options_.string(slot_of(name)); }
   // What an enumeration stands for, with one of `choices` for each of its values from 0 on.
@@ -79,6 +90,7 @@ class Node {
   std::vector<std::string_view> names_;
   int64_t outputs_given_ = 1;
   bool has_taken_codings_ = false;
+  bool takes_complex_ = false;
 };
 
 using Operators = std::vector<Operator<Node>>;

@@ -4,24 +4,6 @@
 namespace tercel::tflite {
 namespace {
 
-// A matrix product of any kind of tensors. Float rows are quantized one by one to meet integer weights.
-struct MatrixProduct {
-  explicit MatrixProduct(Node& node)
-      : codings(product_codings(node, 0, 1)), is_symmetric(!node.flag("asymmetric_quantize_inputs")) {}
-
-  Value operator()(const Quantized& a, const Quantized& b, Value bias, const Target& target) const {
-    if (codings)
-      return matmul(a.grid.scale ? a : quantize_activations(a.integers, {-1}, is_symmetric), b, bias, target);
-    const Value product = matmul(a.integers, b.integers);
-    return quantize_steps(bias ? product + bias : product, target);
-  }
-
-  Codings codings;
-  bool is_symmetric;
-};
-
-Value flipped(Value x) { return move_axis(x, -1, -2); }
-
 // The weights are [outputs, inputs], and x is cut into rows of that many inputs whatever its shape.
 Lowering fully_connected(Node& node) {
   node.options(8,

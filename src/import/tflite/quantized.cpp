@@ -67,9 +67,4 @@ Operator<Node> through_doubles(Operator<Node> entry) { return wrapped(std::move(
 Operator<Node> through_table(Operator<Node> entry) { return wrapped(std::move(entry), in_table); }
 Operator<Node> on_integers(Operator<Node> entry) { return wrapped(std::move(entry), in_integers); }
 
-Operators each(Operator<Node> (*way)(Operator<Node>), Operators entries) {
-  for (Operator<Node>& entry : entries) entry = way(std::move(entry));
-  return entries;
-}
-
 }  // namespace tercel::tflite

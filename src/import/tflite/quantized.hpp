@@ -15,6 +15,4 @@ Operator<Node> through_table(Operator<Node> entry);
 // For an operator that only moves or compares elements: it gets the integers, all on one grid.
 Operator<Node> on_integers(Operator<Node> entry);
 
-Operators each(Operator<Node> (*way)(Operator<Node>), Operators entries);
-
 }  // namespace tercel::tflite

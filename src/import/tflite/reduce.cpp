@@ -32,6 +32,13 @@ Lowering arg_extreme_of(Node& node) {
   };
 }
 
+Lowering read_cumulative_sum(Node& node) {
+  node.options(102, {"exclusive", "reverse"});
+  return [is_exclusive = node.flag("exclusive"), is_reversed = node.flag("reverse")](const Inputs& in) {
+    return cumulative_sum(in[0], read_integer(in[1]), is_exclusive, is_reversed);
+  };
+}
+
 Lowering read_softmax(Node& node) {
   node.options(9, {"beta"});
   return [beta = node.real("beta"), codings = node.codings().required_if_any({0})](const Inputs& in) {
@@ -63,6 +70,7 @@ Operators reduce_operators() {
   return {
       on_integers({"ARG_MAX", 2, 2, arg_extreme_of<true>}),
       on_integers({"ARG_MIN", 2, 2, arg_extreme_of<false>}),
+      through_doubles({"CUMSUM", 2, 2, read_cumulative_sum}),
       through_doubles({"L2_NORMALIZATION", 1, 1, l2_normalization}),
       {"LOCAL_RESPONSE_NORMALIZATION", 1, 1, local_response_normalization},
       through_doubles({"LOG_SOFTMAX", [](Value x) { return log_softmax(x, -1); }}),

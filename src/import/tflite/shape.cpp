@@ -3,7 +3,7 @@
 #include "import/numbers.hpp"
 #include "import/padding.hpp"
 #include "import/rearrange.hpp"
-#include "import/tflite/node.hpp"
+#include "import/tflite/signal.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel::tflite {
@@ -135,7 +135,7 @@ Value batch_to_space(const Inputs& in) {
 }  // namespace
 
 Operators shape_operators() {
-  return {
+  const Operators all{
       {"BATCH_TO_SPACE_ND", 3, 3, batch_to_space},
       {"BROADCAST_TO", [](Value x, Value shape) { return broadcast(x, read_dims(shape)); }},
       {"CONCATENATION", 1, any_number, concatenation},
@@ -152,6 +152,7 @@ Operators shape_operators() {
       {"TILE", [](Value x, Value repeats) { return tile(x, read_dims(repeats)); }},
       {"TRANSPOSE", permute},
   };
+  return each(on_parts, all);
 }
 
 }  // namespace tercel::tflite

@@ -4,9 +4,10 @@
 #include <numeric>
 
 #include "base/arithmetic.hpp"
+#include "import/indexing.hpp"
 #include "import/numbers.hpp"
 #include "import/rearrange.hpp"
-#include "import/tflite/node.hpp"
+#include "import/tflite/signal.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel::tflite {
@@ -71,7 +72,7 @@ Lowering strided_slice(Node& node) {
 }
 
 Value reverse(Value x, Value axes) {
-  for (const int64_t axis : read_dims(axes)) x = clamped_slice(x, axis, -1, INT64_MIN, -1);
+  for (const int64_t axis : read_dims(axes)) x = reversed(x, axis);
   return x;
 }
 
@@ -115,20 +116,9 @@ Lowering unpack(Node& node) {
 
 Lowering read_gather(Node& node) {
   node.options(23, {"axis", "batch_dims"});
-  if (node.integer("batch_dims") != 0) unsupported("batch_dims other than 0 is not supported");
-  return [axis = node.integer("axis")](const Inputs& in) { return gather(in[0], in[1], axis); };
-}
-
-// The last axis of `indices` holds coordinates on the first axes of x.
-Value gather_nd(Value x, Value indices) {
-  const int64_t depth = indices.size(-1);
-  if (depth > x.rank()) invalid_model("the indices ", indices.shape(), " do not fit ", x.shape());
-  const Dims indexed = x.shape().slice(0, static_cast<int>(depth));
-  Dims rows = x.shape().slice(indexed.rank(), x.rank());
-  rows.insert(0, indexed.count());
-  const Value offsets =
-      cast(indices, DType::int64) * list_of(x.builder(), Strided::dense(indexed).strides, DType::int64);
-  return gather(reshape(x, rows), squeeze(reduce(offsets, Reduction::sum, {-1}), {-1}), 0);
+  return [axis = node.integer("axis"), batch_rank = node.integer("batch_dims")](const Inputs& in) {
+    return gather_in_batches(in[0], in[1], axis, batch_rank < 0 ? batch_rank + in[1].rank() : batch_rank);
+  };
 }
 
 // Only the rows that are picked are converted, each with its own scale if it has one.
@@ -145,14 +135,14 @@ Lowering embedding_lookup(Node& node) {
 Operators slice_operators() {
   return {
       {"EMBEDDING_LOOKUP", 2, 2, embedding_lookup},
-      {"GATHER", 2, 2, read_gather},
-      {"GATHER_ND", gather_nd},
-      {"REVERSE_V2", reverse},
-      {"SLICE", 3, 3, sized_slice},
-      {"SPLIT", 2, 2, even_split},
-      {"SPLIT_V", 3, 3, sized_split},
-      {"STRIDED_SLICE", 4, 4, strided_slice},
-      {"UNPACK", 1, 1, unpack},
+      on_parts({"GATHER", 2, 2, read_gather}),
+      {"GATHER_ND", [](Value x, Value indices) { return gather_nd(x, indices); }},
+      on_parts({"REVERSE_V2", reverse}),
+      on_parts({"SLICE", 3, 3, sized_slice}),
+      on_parts({"SPLIT", 2, 2, even_split}),
+      on_parts({"SPLIT_V", 3, 3, sized_split}),
+      on_parts({"STRIDED_SLICE", 4, 4, strided_slice}),
+      on_parts({"UNPACK", 1, 1, unpack}),
       {"WHERE", non_zero},
   };
 }

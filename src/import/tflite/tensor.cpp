@@ -8,6 +8,7 @@
 #include "graph/ops_quantized.hpp"
 #include "import/codes.hpp"
 #include "import/nibbles.hpp"
+#include "import/tflite/sparse.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel::tflite {
@@ -27,7 +28,7 @@ constexpr int data = 0, offset = 1, size = 2;
 constexpr std::string_view type_names =
     "float32 float16 int32 uint8 int64 string bool int16 complex64 int8 float64 complex128 uint64 resource variant "
     "uint32 uint16 int4 bfloat16 int2 uint4 float8e4m3fn float8e5m2";
-constexpr int8_t resource_code = 13, int4_code = 17;
+constexpr int8_t complex64_code = 8, resource_code = 13, int4_code = 17;
 
 bool is_int4(const Table& tensor) { return tensor.scalar<int8_t>(tensor_slot::type) == int4_code; }
 
@@ -66,20 +67,23 @@ void complete(Quantization& quantization, const Table& tensor) {
 std::string_view tensor_name(const Table& tensor) { return tensor.string(tensor_slot::name); }
 
 DType tensor_type(const Table& tensor) {
-  const DType type =
-      is_int4(tensor) ? DType::int8 : element_type_in(type_names, tensor.scalar<int8_t>(tensor_slot::type));
+  const DType type = is_int4(tensor)      ? DType::int8
+                     : is_complex(tensor) ? DType::float32
+                                          : element_type_in(type_names, tensor.scalar<int8_t>(tensor_slot::type));
   if (tensor.table(tensor_slot::quantization).scalar<uint8_t>(quantization_slot::details_type) != 0) {
     unsupported("custom and blockwise quantization are not supported");
   }
-  if (tensor.has(tensor_slot::sparsity)) unsupported("sparse tensors are not supported");
   if (tensor.scalar<uint32_t>(tensor_slot::external_buffer) != 0) unsupported("external buffers are not supported");
   return type;
 }
+
+bool is_complex(const Table& tensor) { return tensor.scalar<int8_t>(tensor_slot::type) == complex64_code; }
 
 int tensor_rank(const Table& tensor) { return tensor.dims(tensor_slot::shape).rank(); }
 
 void check_computable(const Table& tensor) {
   if (is_int4(tensor)) unsupported("only constants may be int4");
+  if (tensor.has(tensor_slot::sparsity)) unsupported("only constants may be sparse");
 }
 
 Quantization read_quantization(const Table& tensor) {
@@ -102,7 +106,13 @@ ConstantPtr read_constant(const Table& tensor, std::span<const Table> buffers, c
   // Buffer 0 stands for none.
   const auto bytes = index > 0 ? buffer_bytes(buffers[index], file.bytes) : std::span<const std::byte>();
   const Dims shape = tensor.dims(tensor_slot::shape);
-  if (bytes.empty() && shape.count() > 0) return nullptr;
+  const bool is_sparse = tensor.has(tensor_slot::sparsity);
+  if (bytes.empty() && shape.count() > 0 && !is_sparse) return nullptr;
+  if (is_complex(tensor)) unsupported("a constant of complex64 is not supported");
+  if (is_sparse) {
+    if (is_int4(tensor)) unsupported("sparse int4 is not supported");
+    return from_sparse(type, shape, tensor.table(tensor_slot::sparsity), {bytes, file.owner});
+  }
   return is_int4(tensor)
              ? from_nibbles(type, shape, Constant::stored(DType::uint8, {std::ssize(bytes)}, {bytes, file.owner}))
              : Constant::stored(type, shape, {bytes, file.owner});
@@ -127,6 +137,7 @@ ConstantPtr zeros_like(const Table& tensor) {
 }
 
 void read_port(const Table& tensor, bool is_input, Port& port) {
+  if (is_complex(tensor)) unsupported("complex64 is supported only between operators");
   port.type = tensor_type(tensor);
   port.quantization = read_quantization(tensor);
   port.default_shape = tensor.dims(tensor_slot::shape);

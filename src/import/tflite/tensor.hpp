@@ -13,6 +13,8 @@ namespace tercel::tflite {
 std::string_view tensor_name(const Table& tensor);
 // Refuses a tensor that is more than a plain array: a sparse one. Int4 is read as int8.
 DType tensor_type(const Table& tensor);
+// Such a tensor has the type float32, and may be neither a port nor a constant.
+bool is_complex(const Table& tensor);
 int tensor_rank(const Table& tensor);
 // Refuses a type that only constants may have.
 void check_computable(const Table& tensor);

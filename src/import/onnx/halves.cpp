@@ -1,0 +1,34 @@
+#include "import/onnx/halves.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "import/formulas.hpp"
+#include "tensor/element.hpp"
+
+namespace tercel::onnx {
+namespace {
+
+std::vector<Value> lower_widened(const Lowering& plain, const Inputs& in) {
+  const auto is_half = [](Value x) { return x && x.type() == DType::float16; };
+  if (std::ranges::none_of(in.values, is_half)) return plain.lower(in.builder, in.values);
+  std::vector<Value> operands(in.values.size());
+  std::ranges::transform(in.values, operands.begin(), [](Value x) { return x ? widened(x) : x; });
+  std::vector<Value> results = plain.lower(in.builder, operands);
+  if (!is_half(*std::ranges::find_if(in.values, [](Value x) { return x && is_float(x.type()); }))) return results;
+  for (Value& result : results) {
+    if (result && result.type() == DType::float32) result = cast(result, DType::float16);
+  }
+  return results;
+}
+
+}  // namespace
+
+Operator<Node> in_float32(Operator<Node> entry) {
+  entry.read = [read = std::move(entry.read)](Node& node) -> Lowering {
+    return [plain = read(node)](const Inputs& in) { return lower_widened(plain, in); };
+  };
+  return entry;
+}
+
+}  // namespace tercel::onnx
