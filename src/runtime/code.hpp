@@ -22,8 +22,9 @@ struct Command {
     lower,
     jump,
     jump_unless,  // its operation's first input
-    // Every round begins a stage, in which nothing `carried` is constant, so that one plan serves them all. The
-    // operation's input is the answer that it waits for: -1 to go on, or else the stacks' height, to jump.
+    // Unless the loop is unrolled, every round begins a stage, in which nothing `carried` is constant, so that one plan
+    // serves them all. The operation's input is the answer that it waits for: -1 to go on, or else the stacks' height,
+    // to jump.
     round,
   };
   Kind kind = Kind::lower;

@@ -133,9 +133,17 @@ class Replay {
     return position_ + 1;
   }
 
+  // While a loop's rounds are known, they join the stage in which it began. Its counter then stays a constant, and so
+  // do the slices that it picks, each of which would otherwise end a stage.
+  bool unrolls(const Command& command) const {
+    constexpr int most_nodes = 32'768;
+    return command.stacks.empty() && inputs_[0].is_constant() && start_.position < position_ &&
+           builder_.graph().size() < most_nodes;
+  }
+
   size_t begin_round(const Command& command) {
-    if (answers_.empty()) throw DataNeeded{inputs_[0]};
-    const int64_t height = builder_.constant(answers_[0]).integers()[0];
+    if (answers_.empty() && !unrolls(command)) throw DataNeeded{inputs_[0]};
+    const int64_t height = (answers_.empty() ? inputs_[0] : builder_.constant(answers_[0])).integers()[0];
     if (height < 0) return position_ + 1;
     for (const Stack& stack : command.stacks) {
       Value& value = values_[stack.slot];
@@ -199,7 +207,7 @@ std::vector<ConstantPtr> initial_values(const Program& program, ConstantPool& co
     start.values.push_back({.slot = variable.slot, .constant = variable.initial});
   const Code code(program, program.setup);
   Replay replay(code, start, constants);
-  if (replay.advance()) unsupported("a loop in the model's initialisation is not supported");
+  if (replay.advance()) unsupported("so long a loop in the model's initialisation is not supported");
   std::vector<ConstantPtr> values;
   for (const Variable& variable : program.variables) {
     const Value value = replay.value(variable.slot);

@@ -1,5 +1,5 @@
 // A run is a chain of stages. Most models need one. A stage ends at each shape or branch that depends on data and at
-// each round of a loop, and the next is planned once that data is known.
+// each round of a loop that is not unrolled, and the next is planned once that data is known.
 #pragma once
 
 #include <memory>

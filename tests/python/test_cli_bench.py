@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import onnx
+import numpy as np
 import pytest
 
 from conftest import DIGITS, WriteModel, tercel_command
@@ -49,3 +50,16 @@ def test_names_stay_text_in_json(dynamic: Path) -> None:
     report = json.loads(tercel_command("bench", dynamic, "--json", "--runs", 1))
     assert report["inputs"][0]["name"] == name
     assert name in report["steps"][0]["node"]
+
+
+def test_takes_a_scalar_and_integers_from_files(write_model: WriteModel, tmp_path: Path) -> None:
+    model = write_model("""(int64 rate, int32[n] ids, float[4] table) => (float[n] y) <int64 high = {16000}> {
+        is_high = Equal(rate, high)
+        y = If(is_high) <then_branch = a () => (float[n] p) { [picking] p = Gather(table, ids) },
+                         else_branch = b () => (float[4] q) { q = Neg(table) }> }""")
+    np.save(tmp_path / "rate.npy", np.int64(16000))
+    np.save(tmp_path / "ids.npy", np.int32([3, 0, 2]))
+    files = tmp_path / "rate.npy", tmp_path / "ids.npy"
+    report = json.loads(tercel_command("bench", model, *files, "--runs", 3, "--json"))
+    assert [port["shape"] for port in report["inputs"]] == [[], [3], [4]]
+    assert (report["steps"][-1]["node"], report["steps"][-1]["shape"]) == ("picking", [3])

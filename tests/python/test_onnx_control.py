@@ -114,6 +114,26 @@ def test_loops_and_branches_nest():
     )
 
 
+@pytest.mark.parametrize("rounds", [0, 3, 10_000])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "w = Add(v, x)",
+        """sum = ReduceSum(v)  zero = Constant<value=float{0}>()  positive = Greater(sum, zero)  f = Cast<to=1>(i)
+        w = If(positive) <then_branch = a () => (float[2] p) { p = Sub(v, f) },
+                          else_branch = b () => (float[2] q) { q = Add(v, x) }>""",
+        """w = Loop(two, "", v) <body = inner (int64 j, bool d, float[2] u) => (bool d2, float[2] t) {
+            d2 = Identity(d)  t = Add(u, x) }>""",
+    ],
+    ids=["straight", "branching", "nested"],
+)
+def test_a_known_count_is_unrolled_as_far_as_it_can_be(rounds, step):
+    graph = f"""(float[2] x) => (float[2] y) <int64 n = {{{rounds}}}, int64 two = {{2}}> {{
+        y = Loop(n, "", x) <body = b (int64 i, bool c, float[2] v) => (bool c2, float[2] w) {{
+            c2 = Identity(c)  {step} }}> }}"""
+    check(graph, [floats(1, 2)], [floats(3, -4)])
+
+
 def test_each_round_can_have_a_shape_that_depends_on_data():
     check(
         """(int64 n, float[6] x) => (float[6] y, int64[r] sizes) <float one = {1}> {

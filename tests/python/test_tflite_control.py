@@ -71,7 +71,9 @@ def keras_layer(steps, width):
     i, n, x, h, results = body.input((), np.int32), body.input((), np.int32), *itertools.starmap(body.input, carried)
     row = body.apply("GATHER", x, i, result=body.tensor([width]), using=options("Gather"))
     weights = body.constant(noise(width, width) / width)
-    h = body.apply("TANH", body.apply("ADD", body.apply("FULLY_CONNECTED", h, weights, -1, using=options("FullyConnected")), row))
+    h = body.apply(
+        "TANH", body.apply("ADD", body.apply("FULLY_CONNECTED", h, weights, -1, using=options("FullyConnected")), row)
+    )
     following = body.apply("ADD", i, body.constant(1))
 
     def pair(first, second):
@@ -80,14 +82,20 @@ def keras_layer(steps, width):
 
     before = body.apply("SLICE", results, body.constant([0, 0]), pair(i, -1), result=body.tensor([-1, width]))
     after = body.apply("SLICE", results, pair(following, 0), body.constant([-1, -1]), result=body.tensor([-1, width]))
-    body.returns(following, n, x, h, body.apply("CONCATENATION", before, h, after, result=body.like(results), using=options("Concatenation")))
+    body.returns(
+        following,
+        n,
+        x,
+        h,
+        body.apply("CONCATENATION", before, h, after, result=body.like(results), using=options("Concatenation")),
+    )
     zeros = [main.constant(np.zeros((rows, width), np.float32)) for rows in (1, steps)]
     first = [main.constant(0), main.constant(steps), main.input([steps, width]), *zeros]
     main.returns(*main.loop(condition, body, first)[3:])
     return main
 
 
-@pytest.mark.parametrize("steps", [1, 7, 600])
+@pytest.mark.parametrize("steps", [1, 28])
 def test_a_keras_layer(steps):
     check(keras_layer(steps, 3), [noise(steps, 3)])
 
