@@ -23,8 +23,8 @@ constexpr int64_t longest_transform = int64_t{1} << 20;
 // Primes up to this are radices too, and so is any whole length.
 constexpr int64_t largest_radix = 64;
 constexpr int64_t usual_radix = 32;
-// Reversing the digits takes an axis for each, beside the batch and the parts.
-constexpr size_t most_stages = max_rank - 2;
+// Reversing the digits takes an axis for each, beside the batch.
+constexpr size_t most_stages = max_rank - 1;
 
 // Few and even factors of `length`, largest first. None if it has no such factors.
 std::vector<int64_t> radices_of(int64_t length) {
@@ -48,70 +48,90 @@ Value numbers(Builder& builder, int64_t count, int later_axes = 0) {
   return extend_rank(counting(builder, count, DType::float64), later_axes + 1);
 }
 
-// x is [batch, length, parts].
+// [batch, first digit, ..., 2 * last digit] to [batch, 2, bins]. The first digit of a bin's number is its lowest.
+Value in_natural_order(Value x) {
+  Dims order = axes_between(0, x.rank());
+  std::reverse(order.begin() + 1, order.end());
+  return reshape(transpose(x, order), {x.size(0), 2, x.shape().slice(1, x.rank()).count() / 2});
+}
+
+// x is [batch, length, parts]. The transforms give [batch, 2, bins].
 class CooleyTukey {
  public:
-  CooleyTukey(Value x, Spectrum kind)
-      : builder_(x.builder()), kind_(kind), length_(x.size(1)), x_(x), bins_(numbers(builder_, 1)) {}
+  CooleyTukey(Value x, bool is_inverse)
+      : builder_(x.builder()), is_inverse_(is_inverse), length_(x.size(1)), x_(x), bins_(numbers(builder_, 1)) {}
 
-  // Gives [batch, 2, bins].
-  Value transform(const std::vector<int64_t>& radices) {
-    // The first stage of a real signal leaves out the bins that mirror others, and so all their descendants.
-    Dims digits(radices);
-    if (kind_ == Spectrum::one_sided) digits[0] = digits[0] / 2 + 1;
-    for (int i = 0; i < digits.rank(); ++i) add_stage(radices[i], digits[i]);
-    Dims shape = digits;
-    shape.insert(0, x_.size(0));
-    shape.insert(digits.rank(), 2);
-    Dims order{0, digits.rank(), digits.rank() + 1};
-    for (int axis = digits.rank() - 1; axis > 0; --axis) order.push_back(axis);
-    const Value rows = reshape(transpose(reshape(x_, shape), order), {shape[0], 2, length_ / radices[0], digits[0]});
-    return kind_ == Spectrum::one_sided ? with_mirrored_bins(rows, radices[0]) : reshape(rows, {shape[0], 2, length_});
+  Value whole(const Dims& radices) {
+    for (const int64_t radix : radices) add_stage(radix, numbers(builder_, radix));
+    return in_natural_order(by_digits(radices));
+  }
+
+  // The first stage leaves out the bins that mirror others, and with them all their descendants. Those that are wanted
+  // are the conjugates of bins of the upper half, which the last stage gives as a second side, from the top down.
+  Value one_sided(const Dims& radices) {
+    Dims digits = radices;
+    digits[0] = radices[0] / 2 + 1;
+    const int last = digits.rank() - 1;
+    for (int i = 0; i < std::max(last, 1); ++i) add_stage(radices[i], numbers(builder_, digits[i]));
+    if (last == 0) return in_natural_order(by_digits(digits));
+
+    const int64_t half = ceil_div(radices[last], 2);
+    const Value rising = numbers(builder_, half);
+    add_stage(radices[last], concat(std::array{rising, static_cast<double>(radices[last] - 1) - rising}, 0), 2);
+    digits[last] = 2 * half;
+    const std::vector<Value> sides = split_evenly(by_digits(digits), -1, 2);
+    const int64_t missing = radices[0] / 2;
+    Value mirrored = slice(sides[1], 1, missing, missing, -1);
+    for (int axis = 2; axis <= last; ++axis) mirrored = reversed(mirrored, axis);
+    const Value lower = in_natural_order(concat(std::array{slice(sides[0], 1, 0, radices[0] - missing), mirrored}, 1));
+    const int64_t wanted = length_ / 2 + 1;
+    if (lower.size(2) >= wanted) return slice(lower, 2, 0, wanted);
+    // The middle bin ends the second side of the first group.
+    const Value middle = slice(squeeze(x_, {1}), 1, 3 * half - 1, 2, half);
+    return concat(std::array{lower, unsqueeze(middle, {2})}, 2);
   }
 
  private:
-  // Each bin gives `count` new ones, of the `radix` that there are.
-  void add_stage(int64_t radix, int64_t count) {
+  // Each bin gives a new one for each of `digits`. The last stage orders them by side, part and digit, so that each
+  // part's bins lie together; the others by digit and part.
+  void add_stage(int64_t radix, Value digits, int64_t sides = 1) {
+    const int64_t batch = x_.size(0);
     const int64_t groups = bins_.count();
-    const int64_t parts = x_.size(-1) / groups;
-    const Value bins = unsqueeze(bins_, {1}) + numbers(builder_, count) * static_cast<double>(span_);
+    const int64_t channels = x_.size(2);
+    const Value bins = unsqueeze(bins_, {1}) + digits * static_cast<double>(span_);
     span_ *= radix;
-    const Value weights = reshape(stage_weights(bins, radix, parts), {groups * count * 2, radix, 1, parts});
-    x_ =
-        convolve(reshape(x_, {x_.size(0), radix, length_ / span_, groups * parts}), weights, Value(), Window{}, groups);
-    bins_ = reshape(bins, {groups * count});
+    const int64_t offsets = length_ / span_;
+    const Value laid_out =
+        reshape(bins, offsets == 1 ? Dims{groups, sides, 1, -1, 1, 1} : Dims{groups, 1, -1, 1, 1, 1});
+    const Value weights = stage_weights(laid_out, numbers(builder_, 2, offsets == 1 ? 3 : 2), radix, channels / groups);
+    // Kernels work along rows of outputs, so the last stage takes the whole batch as one.
+    const Value image =
+        reshape(x_, offsets == 1 ? Dims{1, 1, batch * radix, channels} : Dims{1, batch, radix * offsets, channels});
+    const Window window{WindowAxis{}, WindowAxis{.stride = offsets == 1 ? radix : 1, .dilation = offsets}};
+    const int64_t outputs = 2 * bins.count();
+    x_ = reshape(convolve(image, reshape(weights, {outputs, 1, radix, channels / groups}), Value(), window, groups),
+                 {batch, offsets, outputs});
+    bins_ = reshape(bins, {bins.count()});
   }
 
-  // [groups, count, output part, radix, input part]. The last stage has the output's part before the count, so that
-  // each part's bins lie together.
-  Value stage_weights(Value bins, int64_t radix, int64_t parts) const {
-    const Value bin = extend_rank(bins, 5);
-    const Value part = numbers(builder_, 2, 2);
-    const double turn = (kind_ == Spectrum::inverse ? 2 : -2) * pi / static_cast<double>(span_);
+  // [groups, sides, two axes for `bin` and the output's `part`, radix, input parts].
+  Value stage_weights(Value bin, Value part, int64_t radix, int64_t parts) const {
+    const double turn = (is_inverse_ ? 2 : -2) * pi / static_cast<double>(span_);
     const Value quarters = numbers(builder_, parts) - part;
-    Value weights = apply(Op::cos, bin * numbers(builder_, radix, 1) * turn + quarters * (pi / 2));
-    if (span_ < length_) return cast(weights, DType::float32);
-    if (kind_ == Spectrum::inverse) weights = weights / static_cast<double>(length_);
-    // A bin of the upper half is conjugated, which makes it its mirror image in the lower.
-    if (kind_ == Spectrum::one_sided) {
-      weights = weights * select(less(static_cast<double>(length_), bin * 2.0), 1.0 - part * 2.0, 1.0);
-    }
-    return move_axis(cast(weights, DType::float32), 2, 1);
+    const Value weights = apply(Op::cos, bin * numbers(builder_, radix, 1) * turn + quarters * (pi / 2));
+    const Value conjugation = 1.0 - part * numbers(builder_, bin.size(1), 4) * 2.0;
+    return cast(weights * (conjugation / static_cast<double>(is_inverse_ ? radix : 1)), DType::float32);
   }
 
-  // `rows` is [batch, 2, length / radix, radix / 2 + 1]: the start of each row of `radix` bins.
-  Value with_mirrored_bins(Value rows, int64_t radix) const {
-    const int64_t wanted = length_ / 2 + 1;
-    if (radix == length_) return reshape(rows, {rows.size(0), 2, wanted});
-    const int64_t height = ceil_div(wanted, radix);
-    const int64_t missing = radix - rows.size(3);
-    const Value ends = slice(slice(reversed(rows, 2), 2, 0, height), 3, missing, missing, -1);
-    const Value whole = concat(std::array{slice(rows, 2, 0, height), ends}, 3);
-    return slice(reshape(whole, {rows.size(0), 2, height * radix}), 2, 0, wanted);
+  // The last stage's result as [batch, digits...], with both parts in the last.
+  Value by_digits(Dims digits) const {
+    digits.back() *= 2;
+    digits.insert(0, x_.size(0));
+    return reshape(x_, digits);
   }
 
   Builder& builder_;
-  Spectrum kind_;
+  bool is_inverse_;
   int64_t length_;
   Value x_;
   // The number of the bin that each group of channels holds.
@@ -158,9 +178,12 @@ Value chirp_transform(Value x, Spectrum kind) {
 Value transform(Value signal, int64_t length, Spectrum kind) {
   Dims shape = signal.shape().slice(0, signal.rank() - 2);
   const Value x = reshape(with_length(signal, length), {shape.count(), length, signal.size(-1)});
-  const std::vector<int64_t> radices = radices_of(length);
+  const Dims radices(radices_of(length));
+  CooleyTukey stages(x, kind == Spectrum::inverse);
   const Value bins =
-      radices.empty() ? chirp_transform(x, kind) : move_axis(CooleyTukey(x, kind).transform(radices), 1, 2);
+      radices.rank() == 0
+          ? chirp_transform(x, kind)
+          : move_axis(kind == Spectrum::one_sided ? stages.one_sided(radices) : stages.whole(radices), 1, 2);
   shape.push_back(bins.size(1));
   shape.push_back(2);
   return reshape(bins, shape);

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import pytest
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
-from onnx_models import check
-from operands import floats, grid, mask, noise, scalar
+from onnx_models import check, model_of, run_onnx_runtime, run_tercel
+from operands import Array, floats, grid, mask, noise, scalar
 
 IMAGE = noise(2, 6, 9, 8)
 LAST = np.iinfo(np.int64).max
@@ -292,3 +292,27 @@ def test_resize_forms() -> None:
         coordinate_transformation_mode="tf_half_pixel_for_nn",
         opset=11,
     )
+
+
+def test_float16_is_computed_in_float32_and_rounded_once() -> None:
+    nodes = [
+        helper.make_node("Conv", ["x", "w"], ["a"], pads=[1] * 4),
+        helper.make_node("Relu", ["a"], ["b"]),
+        helper.make_node("MaxPool", ["b"], ["c"], kernel_shape=[2, 2]),
+        helper.make_node("Concat", ["c", "c"], ["d"], axis=1),
+        helper.make_node("Resize", ["d", "", "scales"], ["e"], mode="linear"),
+        helper.make_node("MatMul", ["e", "m"], ["f"]),
+        helper.make_node("Softmax", ["f"], ["y"]),
+    ]
+    halves = [noise(*shape, low=-1, high=1, dtype=np.float16) for shape in ((1, 3, 6, 5), (4, 3, 3, 3), (8, 7))]
+
+    def result(dtype: type) -> Array:
+        x, w, m = (value.astype(dtype) for value in halves)
+        model = model_of(nodes, {"x": x}, {"w": w, "m": m, "scales": floats(1, 1, 2, 2)})
+        model.graph.output[0].type.CopyFrom(model.graph.input[0].type)
+        model.graph.output[0].type.tensor_type.ClearField("shape")
+        return (run_tercel if dtype is np.float16 else run_onnx_runtime)(model, {"x": x})[0]
+
+    ours = result(np.float16)
+    assert ours.dtype == np.float16
+    np.testing.assert_allclose(ours, result(np.float32), rtol=2**-11 + 1e-5, atol=2**-25)

@@ -182,3 +182,16 @@ def test_resize(size: list[int]) -> None:
         check("RESIZE_NEAREST_NEIGHBOR", IMAGE, size, using=options("ResizeNearestNeighbor", **fields))
         if not all(fields.values()):
             check("RESIZE_BILINEAR", IMAGE, size, using=options("ResizeBilinear", **fields))
+
+
+def test_gather_in_batches() -> None:
+    for axis, batch in (1, 1), (2, 1), (3, 2), (-1, -1):
+        indices = noise(2, 9, 3, low=0, high=6, dtype=np.int32)
+        check("GATHER", IMAGE, indices, using=options("Gather", axis=axis, batchDims=batch))
+
+
+def test_tensors_from_indices() -> None:
+    indices = noise(7, 2, low=0, high=3, dtype=np.int32)
+    check("SCATTER_ND", indices, noise(7, 5), [3, 4, 5])
+    for axis in 0, 1, -1:
+        check("ONE_HOT", indices * 2 - 1, 3, scalar(2), scalar(-1), using=options("OneHot", axis=axis))

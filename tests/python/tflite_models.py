@@ -78,16 +78,31 @@ def model_of(
 ) -> Any:
     """The first `inputs` operands are inputs, and the others weights. The outputs' shapes are not declared.
 
-    A custom operator is `using` a dictionary.
+    A custom operator is `using` a dictionary, or bytes.
     """
-    is_custom = isinstance(using, dict)
+    graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[])
+    model = schema.ModelT(version=3, subgraphs=[graph], buffers=[schema.BufferT()], operatorCodes=[])
+    append(model, operator, *operands, using=using, result=result, outputs=outputs, inputs=inputs)
+    return model
+
+
+def append(
+    model: Any,
+    operator: str,
+    *operands: Operand,
+    using: Any = None,
+    result: DTypeLike | Quantized = np.float32,
+    outputs: int = 1,
+    inputs: int = 0,
+) -> None:
+    """Adds an operator that reads the model's outputs and then `operands`, and whose results take the outputs' place."""
+    is_custom = isinstance(using, dict | bytes)
     code = getattr(schema.BuiltinOperator, "CUSTOM" if is_custom else operator)
-    graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[])
-    model = schema.ModelT(version=3, subgraphs=[graph], buffers=[schema.BufferT()])
+    graph = model.subgraphs[0]
     version = 2 if operator == "BROADCAST_TO" else 1  # the lowest that LiteRT knows
-    model.operatorCodes = [
+    model.operatorCodes.append(
         schema.OperatorCodeT(min(code, 127), operator if is_custom else None, version=version, builtinCode=code)
-    ]
+    )
 
     def add_tensor(kind: DTypeLike | Quantized, shape: tuple[int, ...] = ()) -> int:
         dtype = kind.integers.dtype if isinstance(kind, Quantized) else kind
@@ -106,16 +121,15 @@ def model_of(
             model.buffers.append(schema.BufferT(data=stored(operand)))
         return index
 
-    indices = [-1 if operand is None else add_operand(operand) for operand in operands]
+    indices = graph.outputs + [-1 if operand is None else add_operand(operand) for operand in operands]
     graph.outputs = [add_tensor(result) for _ in range(outputs)]
-    node = schema.OperatorT(inputs=indices, outputs=graph.outputs)
+    node = schema.OperatorT(len(graph.operators), inputs=indices, outputs=graph.outputs)
     if is_custom:
-        node.customOptions = list(flexbuffers.Dumps(using))
+        node.customOptions = list(using if isinstance(using, bytes) else flexbuffers.Dumps(using))
     elif using:
         node.builtinOptionsType = getattr(schema.BuiltinOptions, type(using).__name__.removesuffix("T"))
         node.builtinOptions = using
-    graph.operators = [node]
-    return model
+    graph.operators.append(node)
 
 
 def serialize(model: Any) -> bytes:
@@ -139,9 +153,13 @@ def run(interpreter: Any, values: list[Array]) -> list[Array]:
     ]
 
 
-def run_litert(content: bytes, values: list[Array]) -> list[Array]:
+def open_litert(content: bytes) -> Any:
     plain = litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    return run(litert.Interpreter(model_content=content, experimental_op_resolver_type=plain), values)
+    return litert.Interpreter(model_content=content, experimental_op_resolver_type=plain)
+
+
+def run_litert(content: bytes, values: list[Array]) -> list[Array]:
+    return run(open_litert(content), values)
 
 
 def run_on(device: str, content: bytes, values: list[Array]) -> list[Array]:
