@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-import onnx
 import numpy as np
+import onnx
 import pytest
 
 from conftest import DIGITS, WriteModel, tercel_command
