@@ -16,21 +16,27 @@ int64_t weight_of(const Stage& stage) { return 16 + stage.plan->graph().size(); 
 
 }  // namespace
 
-PlanCache::PlanCache(Program program)
+struct PlanCache::Planning {
+  // Held while planning, which lookups need not wait for.
+  std::mutex mutex;
+  ConstantPool constants{reference::evaluate};
+};
+
+PlanCache::PlanCache(Program program, std::shared_ptr<Planning> planning)
     : program_(std::move(program)),
       code_(program_, program_.operations),
-      constants_(reference::evaluate),
-      initial_values_(
-          with_place([&] { return program_.source; }, [&] { return tercel::initial_values(program_, constants_); })) {}
+      planning_(planning ? std::move(planning) : std::make_shared<Planning>()),
+      initial_values_(with_place([&] { return program_.source; },
+                                 [&] { return tercel::initial_values(program_, planning_->constants); })) {}
 
 std::shared_ptr<PlanCache> PlanCache::plans_of(const Signature& signature) {
-  const std::scoped_lock lock(planning_);
+  const std::scoped_lock lock(planning_->mutex);
   std::shared_ptr<PlanCache>& plans = signatures_[&signature];
   if (plans) return plans;
   const std::string source = text(program_.source, ": signature \"", signature.name, '"');
   Program program = with_place([&] { return source; }, signature.read);
   program.source = source;
-  return plans = std::make_shared<PlanCache>(std::move(program));
+  return plans = std::make_shared<PlanCache>(std::move(program), planning_);
 }
 
 std::shared_ptr<const KeyedStage> PlanCache::find(const std::string& key) {
@@ -43,10 +49,11 @@ std::shared_ptr<const KeyedStage> PlanCache::find(const std::string& key) {
 
 std::shared_ptr<const KeyedStage> PlanCache::add(const std::string& key, const Backend& backend,
                                                  const std::function<Checkpoint(ConstantPool&)>& start) {
-  const std::scoped_lock planning(planning_);
+  const std::scoped_lock planning(planning_->mutex);
   if (auto stage = find(key)) return stage;
-  Checkpoint checkpoint = start(constants_);
-  auto stage = std::make_shared<KeyedStage>(KeyedStage{plan_stage(code_, checkpoint, constants_, backend), key});
+  Checkpoint checkpoint = start(planning_->constants);
+  auto stage =
+      std::make_shared<KeyedStage>(KeyedStage{plan_stage(code_, checkpoint, planning_->constants, backend), key});
   stage->start = std::move(checkpoint);
   const std::scoped_lock listing(listing_);
   stages_.push_front(stage);

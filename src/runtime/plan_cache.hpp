@@ -22,7 +22,10 @@ struct KeyedStage : Stage {
 // What the sessions of one model share: its program, its constants, and the stages that were used last.
 class PlanCache {
  public:
-  explicit PlanCache(Program program);
+  // A file's signatures have one of these with it, so that they pack their weights once.
+  struct Planning;
+
+  explicit PlanCache(Program program, std::shared_ptr<Planning> planning = nullptr);
 
   const Program& program() const { return program_; }
   const Code& code() const { return code_; }
@@ -40,9 +43,7 @@ class PlanCache {
  private:
   const Program program_;
   const Code code_;
-  // Held while planning, which lookups need not wait for.
-  std::mutex planning_;
-  ConstantPool constants_;
+  std::shared_ptr<Planning> planning_;
   std::vector<ConstantPtr> initial_values_;
   std::map<const Signature*, std::shared_ptr<PlanCache>> signatures_;
   std::mutex listing_;
