@@ -92,6 +92,8 @@ Slot on_image(Drawing& d, const std::string& what, const std::vector<Slot>& inpu
 Slot pointwise(Drawing& d, Slot x);
 Slot convolution(Drawing& d, Slot x);
 Slot convolution_3x3(Drawing& d, Slot x);
+// With one spatial axis: 3, 5 or 7 taps, dilated, and with a residual at times.
+Slot dilated_convolution(Drawing& d, Slot x);
 Slot depthwise(Drawing& d, Slot x);
 Slot transposed_convolution(Drawing& d, Slot x);
 Slot pooling(Drawing& d, Slot x);
@@ -109,5 +111,31 @@ Slot reduction(Drawing& d, Slot x);
 Slot normalisation(Drawing& d, Slot x);
 Slot softmax_along(Drawing& d, Slot x);
 Slot matrix_product(Drawing& d, Slot x);
+
+// ---- sequence_moves.cpp: on float32.
+
+// An input or a constant.
+Slot parameter(Drawing& d, const Tensor& values);
+// Up to a few hundred, or as many as the reference attends to in good time.
+int64_t key_count(Drawing& d, Slot queries);
+int64_t any_divisor(Random& random, int64_t number);
+Slot normalize_primitive(Drawing& d, Slot x);
+// x is [batch, rows, heads, depth].
+Slot attention_primitive(Drawing& d, Slot x);
+// x is [steps, batch, features].
+Slot recurrence(Drawing& d, Slot x);
+// On any type, like the exact moves.
+Slot scattering(Drawing& d, Slot x);
+Slot running_mean(Drawing& d, Slot x);
+Slot added_noise(Drawing& d, Slot x);
+// The weights are exact in float16 or in bfloat16, or all but one are.
+Slot product_with_short_weights(Drawing& d, Slot x);
+
+// ---- pattern_moves.cpp: on float32.
+
+Slot spelt_out_norm(Drawing& d, Slot x);
+// x is [batch, rows, heads, depth].
+Slot spelt_out_attention(Drawing& d, Slot x);
+Slot spelt_out_rotation(Drawing& d, Slot x);
 
 }  // namespace tercel::test

@@ -43,6 +43,24 @@ Slot large_image(Drawing& d) { return image(d, 24, 100, d.random.pick({1, 3, 8, 
 Slot tiny_deep_image(Drawing& d) { return image(d, 1, 8, d.random.pick({96, 130, 160, 256})); }
 Slot signal(Drawing& d) { return image(d, {d.random.between(1, 2), d.random.between(1, 200), d.any_channels()}); }
 
+Slot long_signal(Drawing& d) {
+  return image(d, {d.random.pick({1, 1, 2}), d.random.between(1, 500), d.random.pick({16, 24, 32, 42, 64, 96})});
+}
+
+// [batch, rows, heads, depth]
+Slot queries(Drawing& d) {
+  Random& r = d.random;
+  const int64_t rows = r.pick<int64_t>({1, r.between(1, 20), r.between(1, 70), r.between(1, 300)});
+  return input(d, {r.pick({1, 1, 2, 3}), rows, r.pick({1, 2, 3, 4, 6, 9}), r.pick({1, 5, 8, 16, 24, 32, 64, 80})});
+}
+
+// [steps, batch, features]
+Slot sequence(Drawing& d) {
+  return input(d, {d.random.pick({1, 1, 2, 5, 28}), d.random.pick({1, 1, 2, 3, 9}), d.any_channels()});
+}
+
+Slot few_rows(Drawing& d) { return input(d, {d.random.pick({1, 1, 1, 2, 5}), d.random.pick({3, 64, 257, 576, 1100})}); }
+
 Dims small_shape(Drawing& d) {
   Dims shape = d.random.dims(d.random.below(5), 1, 6);
   shape.insert(d.random.below(shape.rank() + 1), d.any_channels());
@@ -76,12 +94,12 @@ Slot split_exactly(Drawing& d, Slot x) { return split_and_join(d, x, exact_unary
 
 const std::map<std::string, Family>& families() {
   static const std::vector<Move> layers = {
-      pointwise,       pointwise,     convolution, convolution,   convolution_3x3,        depthwise,
-      depthwise,       pooling,       pooling,     resizing,      transposed_convolution, inverted_residual,
-      residual_block,  branches,      activation,  activation,    squeeze_and_excite,     batch_norm,
-      arithmetic,      arithmetic,    formula,     padding,       split_activations,      slicing,
-      channel_shuffle, concatenation, reduction,   softmax_along, empty_detour,           data_dependent_pick,
-      transposition,   normalisation};
+      pointwise,       pointwise,     convolution,   convolution,   convolution_3x3,        depthwise,
+      depthwise,       pooling,       pooling,       resizing,      transposed_convolution, inverted_residual,
+      residual_block,  branches,      activation,    activation,    squeeze_and_excite,     batch_norm,
+      arithmetic,      arithmetic,    formula,       padding,       split_activations,      slicing,
+      channel_shuffle, concatenation, reduction,     softmax_along, empty_detour,           data_dependent_pick,
+      transposition,   normalisation, spelt_out_norm};
   static const std::vector<Move> quantized_layers = {pointwise,
                                                      pointwise,
                                                      convolution,
@@ -139,10 +157,31 @@ const std::map<std::string, Family>& families() {
       {"deep_chains", {tiny_deep_image, {inverted_residual, pointwise, squeeze_and_excite}, 2, 10'000}},
       {"arrays",
        {small_array,
-        {activation,    formula,       formula,        arithmetic,        arithmetic,
-         long_formula,  reshaping,     transposition,  slicing,           broadcasting,
-         padding,       gathering,     concatenation,  split_activations, reduction,
-         normalisation, softmax_along, matrix_product, empty_detour,      data_dependent_pick},
+        {activation,
+         formula,
+         formula,
+         arithmetic,
+         arithmetic,
+         long_formula,
+         reshaping,
+         transposition,
+         slicing,
+         broadcasting,
+         padding,
+         gathering,
+         concatenation,
+         split_activations,
+         reduction,
+         normalisation,
+         softmax_along,
+         matrix_product,
+         empty_detour,
+         data_dependent_pick,
+         running_mean,
+         added_noise,
+         normalize_primitive,
+         spelt_out_norm,
+         spelt_out_rotation},
         10,
         20'000}},
       {"matrices",
@@ -151,10 +190,22 @@ const std::map<std::string, Family>& families() {
         4,
         50'000}},
       {"long_axes", {long_array, {reduction, reduction, normalisation, softmax_along, matrix_product}, 1, 300'000}},
+      {"dilated_signals", {long_signal, {dilated_convolution}, 2, 20'000}},
+      {"attention",
+       {queries,
+        {attention_primitive, attention_primitive, attention_primitive, normalize_primitive, transposition},
+        2,
+        20'000}},
+      {"spelt_out_attention",
+       {queries, {spelt_out_attention, spelt_out_attention, spelt_out_rotation, spelt_out_norm}, 3, 10'000}},
+      {"norms",
+       {matrices, {normalize_primitive, spelt_out_norm, spelt_out_norm, matrix_product, transposition}, 3, 20'000}},
+      {"recurrent", {sequence, {recurrence, recurrence, recurrence, activation}, 2, 10'000}},
+      {"short_weights", {few_rows, {product_with_short_weights, product_with_short_weights, activation}, 2, 10'000}},
       {"exact",
        {coarse_array,
         {conversion, conversion, exact_unary, exact_binary, exact_binary, selection, exact_reduction, extreme_index,
-         reshaping, transposition, slicing, broadcasting, padding, gathering, concatenation, split_exactly,
+         reshaping, transposition, slicing, broadcasting, padding, gathering, concatenation, split_exactly, scattering,
          data_dependent_pick},
         8,
         5'000}},

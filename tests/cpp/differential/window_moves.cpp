@@ -176,6 +176,14 @@ Slot convolution_3x3(Drawing& d, Slot x) {
   return dense_layer(d, x, d.random.pick({8, 16, 24, 32, 42, 64, 67, 128}), axes);
 }
 
+Slot dilated_convolution(Drawing& d, Slot x) {
+  WindowAxis axis{.size = d.random.pick({3, 5, 7}), .dilation = d.random.pick({1, 1, 2, 3, 6, 12})};
+  axis.before = d.random.one_in(4) ? axis.reach() - 1 : axis.reach() / 2;
+  axis.after = axis.reach() - 1 - axis.before;
+  const int64_t outputs = d.random.one_in(3) ? d.random.between(16, 96) : channels_of(d, x);
+  return with_residual(d, x, dense_layer(d, d.random.one_in(2) ? x : activation(d, x), outputs, {axis}));
+}
+
 Slot depthwise(Drawing& d, Slot x) {
   const int64_t size = d.random.pick({3, 3, 5, 7});
   const Axes axes = d.random.one_in(4) ? odd_window(d, x) : usual_window(d, x, size, d.random.between(1, 2));
