@@ -33,7 +33,7 @@ std::shared_ptr<PlanCache> PlanCache::plans_of(const Signature& signature) {
   const std::scoped_lock lock(planning_->mutex);
   std::shared_ptr<PlanCache>& plans = signatures_[&signature];
   if (plans) return plans;
-  const std::string source = text(program_.source, ": signature \"", signature.name, '"');
+  std::string source = text(program_.source, ": signature \"", signature.name, '"');
   Program program = with_place([&] { return source; }, signature.read);
   program.source = source;
   return plans = std::make_shared<PlanCache>(std::move(program), planning_);

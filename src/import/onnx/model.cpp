@@ -1,6 +1,7 @@
 #include "import/onnx/model.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <iterator>
 #include <unordered_map>
 #include <utility>
@@ -98,7 +99,7 @@ class GraphReader {
   Subgraph read_graph(const Message& graph) {
     if (scopes_.size() > deepest_nesting) unsupported("subgraphs nest more than ", deepest_nesting, " deep");
     if (graph.has(graph_field::sparse_initializer)) unsupported("sparse initializers are not supported");
-    scopes_.emplace_back();
+    scopes_.emplace_front();
     Subgraph result;
     Block& block = result.block;
     for (const Message& tensor : graph.messages(graph_field::initializer)) {
@@ -120,7 +121,7 @@ class GraphReader {
     for (const Message& output : graph.messages(graph_field::output)) {
       add_port("output", output, result.outputs, block.results);
     }
-    scopes_.pop_back();
+    scopes_.pop_front();
     fold_qdq_groups(block, [&](size_t index) { return node_of(block.operations[index], sources[index]); });
     if (!scopes_.empty()) skip_identities(block);
     return result;
@@ -128,14 +129,14 @@ class GraphReader {
 
   // In the innermost graph, where it hides any other of that name.
   Slot declare(std::string_view name) {
-    const auto [entry, is_new] = scopes_.back().try_emplace(name);
+    const auto [entry, is_new] = scopes_.front().try_emplace(name);
     if (is_new) entry->second = draft_.new_slot(name);
     return entry->second;
   }
 
   Slot slot_of(std::string_view name) {
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (const auto found = scope->find(name); found != scope->end()) return found->second;
+    for (const auto& scope : scopes_) {
+      if (const auto found = scope.find(name); found != scope.end()) return found->second;
     }
     return declare(name);
   }
@@ -213,8 +214,8 @@ class GraphReader {
   std::shared_ptr<const void> owner_;
   Draft draft_{"onnx"};
   Refusals refusals_;
-  // The names of each graph that is being read, from the outermost on.
-  std::vector<std::unordered_map<std::string_view, Slot>> scopes_;
+  // The names of each graph that is being read, from the innermost on.
+  std::deque<std::unordered_map<std::string_view, Slot>> scopes_;
   std::unordered_map<Slot, Message> initializers_;
   std::unordered_map<Slot, ConstantPtr> known_;
 };

@@ -51,7 +51,7 @@ const std::string& File::operator_type(size_t index) const {
 }
 
 ConstantPtr File::constant(const Table& tensor) {
-  const ConstantPtr own = read_constant(tensor, buffers_, bytes_);
+  ConstantPtr own = read_constant(tensor, buffers_, bytes_);
   const uint32_t buffer = plain_buffer(tensor);
   if (!own || buffer == 0) return own;
   const ConstantPtr& first = constants_.try_emplace(buffer, own).first->second;
