@@ -19,7 +19,7 @@ namespace {
 
 using std::numbers::pi;
 
-constexpr int64_t longest_transform = int64_t{1} << 20;
+constexpr int64_t longest_transform = int64_t{1} << 18;
 // Primes up to this are radices too, and so is any whole length.
 constexpr int64_t largest_radix = 64;
 constexpr int64_t usual_radix = 32;

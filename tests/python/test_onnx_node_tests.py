@@ -21,6 +21,10 @@ AGAINST_ONNX_RUNTIME = {
 # These expect log(1 + x) without the rounding of 1 + x, and most are written with that very sum. They are held to one
 # such rounding.
 BELOW_ROUNDING = "test_logsoftmax_small_log_probability"
+# Where the exact result is 0, these expect NumPy's own rounding error. They are held to one rounding of the largest.
+CANCELLING = "test_dft"
+# Their expected results are one draw of random numbers.
+RANDOM = "test_bernoulli"
 
 
 def as_array(value: Any) -> Array:
@@ -37,12 +41,14 @@ def run_case(case: Case) -> None:
             expected = run_onnx_runtime(case.model, inputs)
         for actual, wanted in zip(run_tercel(case.model, inputs), map(as_array, expected), strict=True):
             atol = np.finfo(wanted.dtype).eps if case.name.startswith(BELOW_ROUNDING) else case.atol
+            if case.name.startswith(CANCELLING):
+                atol = np.finfo(wanted.dtype).eps * np.abs(wanted).max()
             np.testing.assert_allclose(actual, wanted, rtol=case.rtol, atol=atol, strict=True)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # generating the cases overflows on purpose
 def test_none_is_wrong() -> None:
-    cases = load_model_tests(kind="node")
+    cases = [case for case in load_model_tests(kind="node") if not case.name.startswith(RANDOM)]
     passed, wrong = 0, []
     for case in cases:
         try:
@@ -53,4 +59,4 @@ def test_none_is_wrong() -> None:
         except (AssertionError, tercel.Error) as error:
             wrong.append(f"{case.name}: {error}")
     assert not wrong, "\n".join(wrong)
-    assert passed >= 1130
+    assert passed >= 1305

@@ -15,6 +15,8 @@ SMALL_QUANTIZED = suite.read_suite(
     suite.SUITE,
     ["micro_kws_q", "kws_dscnn", "micro_speech", "anomaly", "vww", "resnet8_cifar10_int8", "mobilenet_v1_025_224_u"],
 )
+STREAMING = suite.read_suite(suite.SUITE, ["streaming", "mnist_lstm_int8"])
+MIXED = suite.read_suite(suite.SUITE, ["selfie", "blazeface_full", "squeezenet"])
 
 pytestmark = pytest.mark.skipif(not (FILES / "models").is_dir(), reason=f"the published models are not in {FILES}")
 
@@ -25,9 +27,15 @@ def use_files(monkeypatch: pytest.MonkeyPatch) -> None:
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("case", VISION + SMALL_QUANTIZED, ids=lambda case: case.model)
+@pytest.mark.parametrize("case", VISION + SMALL_QUANTIZED + MIXED, ids=lambda case: case.model)
 def test_agrees_with_the_oracle(case: suite.Case, threads: int) -> None:
     distance, limit = accuracy.check(case, threads, steps=2)
+    assert distance <= limit < float("inf")
+
+
+@pytest.mark.parametrize("case", STREAMING, ids=lambda case: case.model)
+def test_agrees_with_the_oracle_over_many_calls(case: suite.Case) -> None:
+    distance, limit = accuracy.check(case, threads=1, steps=20)
     assert distance <= limit < float("inf")
 
 

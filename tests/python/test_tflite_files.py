@@ -45,14 +45,19 @@ def test_all_that_is_unsupported_is_listed_at_once() -> None:
     model = addition()
     graph = model.subgraphs[0]
     codes = schema.BuiltinOperator
-    for code in codes.LSTM, codes.CUSTOM, codes.HASHTABLE, 999:
+    for code in codes.SKIP_GRAM, codes.CUSTOM, codes.HASHTABLE, 999:
         outputs = [len(graph.tensors)]
         graph.tensors.append(schema.TensorT(name=f"after{code}"))
         graph.operators.append(schema.OperatorT(opcodeIndex=len(model.operatorCodes), inputs=[0], outputs=outputs))
         model.operatorCodes.append(schema.OperatorCodeT(builtinCode=code, customCode="Mine"))
     with pytest.raises(tercel.UnsupportedError) as caught:
         load(model)
-    for place in '"after16" (LSTM)', '"after32" (custom Mine)', '"after136" (HASHTABLE)', '"after999" (number 999)':
+    for place in (
+        '"after30" (SKIP_GRAM)',
+        '"after32" (custom Mine)',
+        '"after136" (HASHTABLE)',
+        '"after999" (number 999)',
+    ):
         assert f"node {place}: the operator is not supported" in str(caught.value)
 
 
@@ -69,11 +74,10 @@ def dequantization(*grid: Any, **fields: Any) -> Any:
     [
         (addition("weights", type=schema.TensorType.INT32, quantization=BLOCKWISE), "blockwise"),
         (addition("weights", isVariable=True), "variable tensor with data"),
-        (addition("weights", sparsity=schema.SparsityParametersT()), "sparse tensors"),
+        (addition("weights", type=schema.TensorType.COMPLEX64), "constant of complex64"),
         (addition("weights", type=schema.TensorType.STRING), "element type string"),
         (addition("operator", builtinOptions=options("Add", fusedActivationFunction=5)), "activation 5"),
         (addition(version=4), "schema version 4"),
-        (model_of("GATHER", X, [0], using=options("Gather", batchDims=1)), "batch_dims"),
         (model_of("FULLY_CONNECTED", X, X, using=options("FullyConnected", weightsFormat=1)), "weights_format"),
         (model_of("RELU", X, using=options("LeakyRelu", alpha=0.5)), "option in slot 0"),
         (dequantization(1, is_int4=True), "only constants may be int4"),

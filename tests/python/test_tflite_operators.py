@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from operands import Array, floats, grid, mask, noise, scalar
-from tflite_models import check, options, type_code
+from tflite_models import append, check, model_of, options, run_litert, run_on, serialize, type_code
 
 IMAGE = noise(2, 9, 8, 6)
 ACTIVATIONS = range(4)
@@ -195,3 +195,19 @@ def test_tensors_from_indices() -> None:
     check("SCATTER_ND", indices, noise(7, 5), [3, 4, 5])
     for axis in 0, 1, -1:
         check("ONE_HOT", indices * 2 - 1, 3, scalar(2), scalar(-1), using=options("OneHot", axis=axis))
+
+
+def test_float16_is_computed_in_float32_and_rounded_once() -> None:
+    halves = [noise(*shape, low=-1, high=1, dtype=np.float16) for shape in ((1, 6, 5, 3), (4, 3, 3, 3), (4,), (7, 4))]
+
+    def model(dtype: type) -> tuple[bytes, list[Array]]:
+        x, weights, bias, matrix = (value.astype(dtype) for value in halves)
+        chain = model_of("CONV_2D", x, weights, bias, using=options("Conv2D", strideW=1, strideH=1), result=dtype)
+        append(chain, "TANH", result=dtype)
+        append(chain, "FULLY_CONNECTED", matrix, None, using=options("FullyConnected"), result=dtype)
+        append(chain, "SOFTMAX", using=options("Softmax", beta=1), result=dtype)
+        return serialize(chain), [x]
+
+    (ours,) = run_on("cpu", *model(np.float16))
+    assert ours.dtype == np.float16
+    np.testing.assert_allclose(ours, run_litert(*model(np.float32))[0], rtol=2**-11 + 1e-5)

@@ -157,10 +157,12 @@ def test_rnn(kind: dict[str, bool]) -> None:
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 def test_svdf(kind: dict[str, bool]) -> None:
-    for rank, memory in (1, 1), (2, 3):
+    for rank, memory, activation in (1, 1, RELU), (2, 3, TANH):
         matrices = [weights(UNITS * rank, depth, seed=1, hybrid=kind["hybrid"]) for depth in (DEPTH, memory)]
         operands = [noise(BATCH, DEPTH), *matrices, noise(UNITS), noise(BATCH, UNITS * rank * memory)]
-        using = options("SVDF", rank=rank, fusedActivationFunction=RELU, asymmetricQuantizeInputs="asymmetric" in kind)
+        using = options(
+            "SVDF", rank=rank, fusedActivationFunction=activation, asymmetricQuantizeInputs="asymmetric" in kind
+        )
         check_layer("SVDF", operands, [4], using=using)
 
 

@@ -95,7 +95,7 @@ def append(
     outputs: int = 1,
     inputs: int = 0,
 ) -> None:
-    """Adds an operator that reads the model's outputs and then `operands`, and whose results take the outputs' place."""
+    """Adds an operator that reads the model's outputs and then `operands`, and whose results replace them."""
     is_custom = isinstance(using, dict | bytes)
     code = getattr(schema.BuiltinOperator, "CUSTOM" if is_custom else operator)
     graph = model.subgraphs[0]

@@ -1,8 +1,9 @@
 #include <cmath>
 
 #include "import/formulas.hpp"
+#include "import/halves.hpp"
 #include "import/numbers.hpp"
-#include "import/onnx/halves.hpp"
+#include "import/onnx/node.hpp"
 #include "import/onnx/tensor.hpp"
 #include "tensor/element.hpp"
 

@@ -1,8 +1,9 @@
 // Operators that go by the indices of elements.
 #include "import/formulas.hpp"
+#include "import/halves.hpp"
 #include "import/indexing.hpp"
 #include "import/numbers.hpp"
-#include "import/onnx/halves.hpp"
+#include "import/onnx/node.hpp"
 #include "import/rearrange.hpp"
 
 namespace tercel::onnx {
@@ -62,7 +63,7 @@ Lowering read_one_hot(Node& node) {
 
 Operators index_operators() {
   return {
-      in_float32({"CumSum", 2, 2, read_cumulative_sum}),
+      in_float32<Node>({"CumSum", 2, 2, read_cumulative_sum}),
       {"GatherElements", 2, 2, read_gather_elements},
       {"GatherND", 2, 2, read_gather_nd},
       {"OneHot", 3, 3, read_one_hot},

@@ -2,7 +2,7 @@
 
 #include "base/arithmetic.hpp"
 #include "import/formulas.hpp"
-#include "import/onnx/halves.hpp"
+#include "import/halves.hpp"
 #include "import/onnx/integer_forms.hpp"
 #include "import/padding.hpp"
 

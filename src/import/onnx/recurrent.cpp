@@ -7,8 +7,9 @@
 #include "base/arithmetic.hpp"
 #include "graph/ops_quantized.hpp"
 #include "import/formulas.hpp"
+#include "import/halves.hpp"
 #include "import/numbers.hpp"
-#include "import/onnx/halves.hpp"
+#include "import/onnx/node.hpp"
 #include "import/rearrange.hpp"
 #include "import/recurrence.hpp"
 

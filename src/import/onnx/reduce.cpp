@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "import/formulas.hpp"
+#include "import/halves.hpp"
 #include "import/numbers.hpp"
-#include "import/onnx/halves.hpp"
 #include "import/onnx/integer_forms.hpp"
 #include "import/rearrange.hpp"
 

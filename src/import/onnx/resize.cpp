@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "import/halves.hpp"
 #include "import/numbers.hpp"
-#include "import/onnx/halves.hpp"
 #include "import/onnx/integer_forms.hpp"
 #include "import/rearrange.hpp"
 #include "import/resampling.hpp"

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "base/arithmetic.hpp"
+#include "import/halves.hpp"
 #include "import/numbers.hpp"
-#include "import/onnx/halves.hpp"
 #include "import/onnx/integer_forms.hpp"
 #include "import/rearrange.hpp"
 
@@ -125,13 +125,13 @@ IntegerForm integer_concat(Node& node) {
 
 Operators shape_operators() {
   return {
-      in_float32({"Concat", 1, any_number, read_concat}),
+      in_float32<Node>({"Concat", 1, any_number, read_concat}),
       {"DepthToSpace", 1, 1, blocks<depth_to_space>},
       {"Expand", expand},
       {"Flatten", 1, 1, read_flatten},
       {"Gather", 2, 2, read_gather},
       {"NonZero", [](Value x) { return move_axis(non_zero(x), 0, 1); }},
-      in_float32({"Pad", 1, 4, read_pad}),
+      in_float32<Node>({"Pad", 1, 4, read_pad}),
       {"Reshape", 2, 2, read_reshape},
       {"Slice", 1, 5, read_slice},
       {"SpaceToDepth", 1, 1, blocks<space_to_depth>},

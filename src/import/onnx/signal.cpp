@@ -6,8 +6,9 @@
 #include "base/arithmetic.hpp"
 #include "import/formulas.hpp"
 #include "import/fourier.hpp"
+#include "import/halves.hpp"
 #include "import/numbers.hpp"
-#include "import/onnx/halves.hpp"
+#include "import/onnx/node.hpp"
 #include "import/onnx/tensor.hpp"
 #include "import/rearrange.hpp"
 
@@ -48,15 +49,21 @@ Lowering read_stft(Node& node) {
 DType read_output_type(Node& node) { return element_type(node.integer("output_datatype", 1)); }
 
 // The sum of terms[k] * cos(k * angle), over one turn.
-Operator<Node>::Reader cosine_window(std::array<double, 3> terms) {
-  return [terms](Node& node) -> Lowering {
-    return [terms, type = read_output_type(node), is_periodic = node.flag("periodic", true)](const Inputs& in) {
-      const int64_t size = read_integer(in[0]);
-      const double period = static_cast<double>(size) - (is_periodic ? 0 : 1);
-      const Value angle = counting(in.builder, size, DType::float64) * (2 * std::numbers::pi / period);
-      return cast(terms[0] + terms[1] * apply(Op::cos, angle) + terms[2] * apply(Op::cos, angle * 2.0), type);
-    };
+Lowering cosine_window(Node& node, std::array<double, 3> terms) {
+  return [terms, type = read_output_type(node), is_periodic = node.flag("periodic", true)](const Inputs& in) {
+    const int64_t size = read_integer(in[0]);
+    const double period = static_cast<double>(size) - (is_periodic ? 0 : 1);
+    const Value angle = counting(in.builder, size, DType::float64) * (2 * std::numbers::pi / period);
+    return cast(terms[0] + terms[1] * apply(Op::cos, angle) + terms[2] * apply(Op::cos, angle * 2.0), type);
   };
+}
+
+Lowering blackman_window(Node& node) { return cosine_window(node, {0.42, -0.5, 0.08}); }
+Lowering hann_window(Node& node) { return cosine_window(node, {0.5, -0.5, 0}); }
+
+Lowering hamming_window(Node& node) {
+  if (node.opset() < 29) return cosine_window(node, {25.0 / 46, -21.0 / 46, 0});
+  return cosine_window(node, {node.real("alpha", 0.54F), -node.real("beta", 0.46F), 0});
 }
 
 // [bins, bands]: triangles whose corners lie evenly on the mel scale, each rounded down to a bin.
@@ -82,12 +89,9 @@ Lowering mel_weights(Node& node) {
 
 Operators signal_operators() {
   return {
-      {"BlackmanWindow", 1, 1, cosine_window({0.42, -0.5, 0.08})},
-      in_float32({"DFT", 1, 3, read_dft}),
-      {"HammingWindow", 1, 1, cosine_window({25.0 / 46, -21.0 / 46, 0})},
-      {"HannWindow", 1, 1, cosine_window({0.5, -0.5, 0})},
-      {"MelWeightMatrix", 5, 5, mel_weights},
-      in_float32({"STFT", 2, 4, read_stft}),
+      {"BlackmanWindow", 1, 1, blackman_window}, in_float32<Node>({"DFT", 1, 3, read_dft}),
+      {"HammingWindow", 1, 1, hamming_window},   {"HannWindow", 1, 1, hann_window},
+      {"MelWeightMatrix", 5, 5, mel_weights},    in_float32<Node>({"STFT", 2, 4, read_stft}),
   };
 }
 

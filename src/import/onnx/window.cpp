@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.hpp"
-#include "import/onnx/halves.hpp"
+#include "import/halves.hpp"
 #include "import/onnx/integer_forms.hpp"
 #include "import/padding.hpp"
 #include "import/rearrange.hpp"

@@ -1,4 +1,5 @@
 #include "import/formulas.hpp"
+#include "import/halves.hpp"
 #include "import/rearrange.hpp"
 #include "import/tflite/quantized.hpp"
 #include "tensor/element.hpp"
@@ -66,18 +67,13 @@ Lowering convert(Node& node) {
   };
 }
 
-}  // namespace
-
-Operators elementwise_operators() {
+Operators arithmetic_operators() {
   return {
       {"ABS", Op::abs},
       {"ADD", 2, 2, arithmetic(Op::add, 11, add)},
       {"ADD_N", 1, any_number, [](const Inputs& in) { return accumulate(Op::add, in.values); }},
-      {"CAST", 1, 1, read_cast},
       {"CEIL", Op::ceil},
       through_table({"COS", Op::cos}),
-      {"DENSIFY", 1, 1, densify},
-      {"DEQUANTIZE", 1, 1, convert},
       {"DIV", 2, 2, arithmetic(Op::divide, 29)},
       through_table({"ELU", [](Value x) { return elu(x, 1); }}),
       {"EQUAL", Op::equal},
@@ -104,7 +100,6 @@ Operators elementwise_operators() {
       {"NOT_EQUAL", not_equal},
       through_doubles({"POW", Op::power}),
       {"PRELU", Op::prelu},
-      {"QUANTIZE", 1, 1, convert},
       {"RELU", relu},
       {"RELU6", relu6},
       {"RELU_0_TO_1", [](Value x) { return clamp(x, 0.0, 1.0); }},
@@ -121,6 +116,19 @@ Operators elementwise_operators() {
       {"SUB", 2, 2, arithmetic(Op::subtract, 28, subtract)},
       through_table({"TANH", Op::tanh}),
   };
+}
+
+}  // namespace
+
+Operators elementwise_operators() {
+  Operators all = each(in_float32, arithmetic_operators());
+  all.insert(all.end(), {
+                            {"CAST", 1, 1, read_cast},
+                            {"DENSIFY", 1, 1, densify},
+                            {"DEQUANTIZE", 1, 1, convert},
+                            {"QUANTIZE", 1, 1, convert},
+                        });
+  return all;
 }
 
 }  // namespace tercel::tflite

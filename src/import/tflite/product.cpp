@@ -1,3 +1,4 @@
+#include "import/halves.hpp"
 #include "import/tflite/dynamic_range.hpp"
 #include "import/tflite/node.hpp"
 
@@ -32,10 +33,11 @@ Lowering batch_matmul(Node& node) {
 }  // namespace
 
 Operators product_operators() {
-  return {
+  const Operators all{
       {"BATCH_MATMUL", 2, 2, batch_matmul},
       {"FULLY_CONNECTED", 2, 3, fully_connected},
   };
+  return each(in_float32, all);
 }
 
 }  // namespace tercel::tflite

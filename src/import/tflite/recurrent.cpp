@@ -309,7 +309,7 @@ Lowering svdf(Node& node) {
   node.updates({4});
   const MatrixProduct product(node);
   if (!is_float(node.input_type(0))) product.codings.required({2, 4});
-  return [product, rank = node.integer("rank"), activation = node.activation()](const Inputs& in) {
+  return [product, rank = node.integer("rank"), activation = read_activation(node)](const Inputs& in) {
     const Quantized taps = product.codings.input(in, 2);
     const Quantized state = product.codings.input(in, 4);
     const int64_t batch = in[0].size(0);
@@ -329,7 +329,8 @@ Lowering svdf(Node& node) {
         state.grid.scale ? cast(sums(centred(kept, state.grid.zero) * centred(in[2], taps.grid.zero)), DType::float32) *
                                (state.grid.scale * taps.grid.scale)
                          : sums(kept * real_value(taps));
-    return std::vector{quantize(result, product.codings.target(in, activation)), reshape(kept, in[4].shape())};
+    return std::vector{quantize(activation ? activation(result) : tanh(result), product.codings.target(in)),
+                       reshape(kept, in[4].shape())};
   };
 }
 

@@ -1,4 +1,5 @@
 #include "import/formulas.hpp"
+#include "import/halves.hpp"
 #include "import/numbers.hpp"
 #include "import/rearrange.hpp"
 #include "import/tflite/quantized.hpp"
@@ -67,7 +68,7 @@ Lowering local_response_normalization(Node& node) {
 }  // namespace
 
 Operators reduce_operators() {
-  return {
+  const Operators all{
       on_integers({"ARG_MAX", 2, 2, arg_extreme_of<true>}),
       on_integers({"ARG_MIN", 2, 2, arg_extreme_of<false>}),
       through_doubles({"CUMSUM", 2, 2, read_cumulative_sum}),
@@ -83,6 +84,7 @@ Operators reduce_operators() {
       {"SOFTMAX", 1, 1, read_softmax},
       {"SUM", 2, 2, reduction<Reduction::sum>},
   };
+  return each(in_float32, all);
 }
 
 }  // namespace tercel::tflite

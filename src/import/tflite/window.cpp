@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "import/formulas.hpp"
+#include "import/halves.hpp"
 #include "import/numbers.hpp"
 #include "import/padding.hpp"
 #include "import/resampling.hpp"
@@ -159,12 +160,13 @@ Lowering resize_nearest(Node& node) {
 }  // namespace
 
 Operators window_operators() {
-  return {
+  const Operators all{
       {"AVERAGE_POOL_2D", 1, 1, pooling<Pooling::average>}, {"CONV_2D", 2, 3, convolution},
       {"DEPTHWISE_CONV_2D", 2, 3, depthwise_convolution},   {"L2_POOL_2D", 1, 1, l2_pool},
       {"MAX_POOL_2D", 1, 1, pooling<Pooling::max>},         {"RESIZE_BILINEAR", 2, 2, resize_bilinear},
       {"RESIZE_NEAREST_NEIGHBOR", 2, 2, resize_nearest},    {"TRANSPOSE_CONV", 3, 4, transposed_convolution},
   };
+  return each(in_float32, all);
 }
 
 }  // namespace tercel::tflite

@@ -1,4 +1,4 @@
-#include "import/onnx/halves.hpp"
+#include "import/halves.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -6,7 +6,7 @@
 #include "import/formulas.hpp"
 #include "tensor/element.hpp"
 
-namespace tercel::onnx {
+namespace tercel {
 namespace {
 
 std::vector<Value> lower_widened(const Lowering& plain, const Inputs& in) {
@@ -24,11 +24,8 @@ std::vector<Value> lower_widened(const Lowering& plain, const Inputs& in) {
 
 }  // namespace
 
-Operator<Node> in_float32(Operator<Node> entry) {
-  entry.read = [read = std::move(entry.read)](Node& node) -> Lowering {
-    return [plain = read(node)](const Inputs& in) { return lower_widened(plain, in); };
-  };
-  return entry;
+Lowering with_widened_inputs(Lowering plain) {
+  return [plain = std::move(plain)](const Inputs& in) { return lower_widened(plain, in); };
 }
 
-}  // namespace tercel::onnx
+}  // namespace tercel

@@ -1,0 +1,20 @@
+// Float16 is a way to store numbers. Arithmetic on them is done in float32.
+#pragma once
+
+#include <utility>
+
+#include "import/operator.hpp"
+
+namespace tercel {
+
+// Gives `plain` its float16 inputs as float32. If its first float input was one, its float results are narrowed.
+Lowering with_widened_inputs(Lowering plain);
+
+// Does so for an operator.
+template <class Node>
+Operator<Node> in_float32(Operator<Node> entry) {
+  entry.read = [read = std::move(entry.read)](Node& node) { return with_widened_inputs(read(node)); };
+  return entry;
+}
+
+}  // namespace tercel
