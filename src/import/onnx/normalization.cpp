@@ -1,4 +1,7 @@
+#include "graph/ops_quantized.hpp"
 #include "import/formulas.hpp"
+#include "import/halves.hpp"
+#include "import/numbers.hpp"
 #include "import/onnx/node.hpp"
 #include "import/onnx/tensor.hpp"
 #include "import/padding.hpp"
@@ -92,6 +95,35 @@ Lowering rms_normalization(Node& node) {
   };
 }
 
+template <bool centres>
+Lowering skip_normalization(Node& node) {
+  if (node.output_count() > 4) invalid_model("expected at most 4 outputs");
+  return [rule = Normalize{node.real("epsilon", 1e-12F), centres}](const Inputs& in) {
+    const Value bias = in[centres ? 4 : 3];
+    // In this order, both sums join the product before them.
+    const Value sum = (bias ? in[0] + bias : in[0]) + in[1];
+    return std::vector{normalize(sum, -1, in[2], centres ? in[3] : Value(), rule), {}, {}, sum};
+  };
+}
+
+template <bool is_quantized>
+Lowering embed_layer_normalization(Node& node) {
+  if (node.output_count() > 3) invalid_model("expected at most 3 outputs");
+  node.without_effect({"mask_index_type"});  // whether the second output is read
+  return [rule = Normalize{node.real("epsilon", 1e-12F)}](const Inputs& in) {
+    // For x, which is taken from input `index`.
+    const auto real = [&](size_t index, Value x) {
+      return is_quantized ? dequantize({x, make_grid(in[index + 6], in[index + 11], x.type(), {})}) : x;
+    };
+    const Value places = !is_quantized && in[8] ? gather(in[3], in[8], 0) : slice(in[3], 0, 0, in[0].size(1));
+    Value sum = real(2, gather(in[2], in[0], 0)) + real(3, places);
+    if (in[1]) sum = sum + real(4, gather(in[4], in[1], 0));
+    const Value kept = in[7] ? cast(equal(in[7], 1.0), DType::int32) : zeros(in.builder, in[0].shape(), DType::int32);
+    const Value lengths = reshape(reduce(kept, Reduction::sum, {1}), {in[0].size(0)});
+    return std::vector{normalize(sum, -1, real(5, in[5]), real(6, in[6]), rule), lengths, sum};
+  };
+}
+
 Lowering local_response_normalization(Node& node) {
   const int64_t size = window_number("size", node.integer("size"));
   const double alpha = node.real("alpha", 1e-4F) / static_cast<double>(size);
@@ -104,9 +136,17 @@ Lowering local_response_normalization(Node& node) {
 
 Operators normalization_operators() {
   return {
-      {"BatchNormalization", 5, 5, batch_normalization},       {"GroupNormalization", 3, 3, group_normalization},
-      {"InstanceNormalization", 3, 3, instance_normalization}, {"LRN", 1, 1, local_response_normalization},
-      {"LayerNormalization", 2, 3, layer_normalization},       {"RMSNormalization", 2, 2, rms_normalization},
+      {"BatchNormalization", 5, 5, batch_normalization},
+      {"GroupNormalization", 3, 3, group_normalization},
+      {"InstanceNormalization", 3, 3, instance_normalization},
+      {"LRN", 1, 1, local_response_normalization},
+      {"LayerNormalization", 2, 3, layer_normalization},
+      {"RMSNormalization", 2, 2, rms_normalization},
+      {"SimplifiedLayerNormalization", 2, 2, rms_normalization},
+      in_float32<Node>({"com.microsoft.EmbedLayerNormalization", 1, 9, embed_layer_normalization<false>}),
+      {"com.microsoft.QEmbedLayerNormalization", 1, 18, embed_layer_normalization<true>},
+      in_float32<Node>({"com.microsoft.SkipLayerNormalization", 3, 5, skip_normalization<true>}),
+      in_float32<Node>({"com.microsoft.SkipSimplifiedLayerNormalization", 3, 4, skip_normalization<false>}),
   };
 }
 
