@@ -30,7 +30,7 @@ def test_scatter_nd() -> None:
 
 
 def test_scatter_nd_into_boxes_and_their_like() -> None:
-    everywhere = np.stack(np.indices(X.shape[:3]), -1)
+    everywhere = np.moveaxis(np.indices(X.shape[:3]), 0, -1)
     for part in np.s_[:], np.s_[1:2], np.s_[:, 1:3], np.s_[1:, :2, 2:4], np.s_[:, :, ::2], np.s_[:, ::-1]:
         box = everywhere[part]
         for indices in box, box - X.shape[:3], box.swapaxes(1, 2).copy():

@@ -304,9 +304,11 @@ def test_float16_is_computed_in_float32_and_rounded_once() -> None:
         helper.make_node("MatMul", ["e", "m"], ["f"]),
         helper.make_node("Softmax", ["f"], ["y"]),
     ]
-    halves = [noise(*shape, low=-1, high=1, dtype=np.float16) for shape in ((1, 3, 6, 5), (4, 3, 3, 3), (8, 7))]
+    halves: list[Any] = [
+        noise(*shape, low=-1, high=1, dtype=np.float16) for shape in ((1, 3, 6, 5), (4, 3, 3, 3), (8, 7))
+    ]
 
-    def result(dtype: type) -> Array:
+    def result(dtype: Any) -> Array:
         x, w, m = (value.astype(dtype) for value in halves)
         model = model_of(nodes, {"x": x}, {"w": w, "m": m, "scales": floats(1, 1, 2, 2)})
         model.graph.output[0].type.CopyFrom(model.graph.input[0].type)

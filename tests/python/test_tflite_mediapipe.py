@@ -34,7 +34,7 @@ def test_transposed_convolution() -> None:
     x = noise(2, 6, 5, 3)
     for case in grid(padding=[SAME, VALID], size=[(2, 2), (4, 3)], strides=[(2, 2), (2, 1)]):
         size, strides = np.array(case["size"]), np.array(case["strides"])
-        sizes = x.shape[1:3] * strides + (0 if case["padding"] == SAME else size - strides)
+        sizes = strides * x.shape[1:3] + (0 if case["padding"] == SAME else size - strides)
         using = struct(case["padding"], *strides[::-1])
         model = model_of("Convolution2DTransposeBias", x, noise(4, *size, 3), noise(4), using=using)
         check_with_delegate(model, x, [(2, *sizes, 4)])

@@ -1,5 +1,7 @@
 """Each TFLite operator against LiteRT, over its options."""
 
+from typing import Any
+
 import numpy as np
 import pytest
 
@@ -198,9 +200,11 @@ def test_tensors_from_indices() -> None:
 
 
 def test_float16_is_computed_in_float32_and_rounded_once() -> None:
-    halves = [noise(*shape, low=-1, high=1, dtype=np.float16) for shape in ((1, 6, 5, 3), (4, 3, 3, 3), (4,), (7, 4))]
+    halves: list[Any] = [
+        noise(*shape, low=-1, high=1, dtype=np.float16) for shape in ((1, 6, 5, 3), (4, 3, 3, 3), (4,), (7, 4))
+    ]
 
-    def model(dtype: type) -> tuple[bytes, list[Array]]:
+    def model(dtype: Any) -> tuple[bytes, list[Array]]:
         x, weights, bias, matrix = (value.astype(dtype) for value in halves)
         chain = model_of("CONV_2D", x, weights, bias, using=options("Conv2D", strideW=1, strideH=1), result=dtype)
         append(chain, "TANH", result=dtype)

@@ -22,25 +22,33 @@ def weights(*shape: int, seed: int, hybrid: bool = False) -> Array | Quantized:
     return noise(*shape, low=-0.7, high=0.7, seed=seed)
 
 
-def run_twice(
+def layer_model(
     operator: str,
     operands: Sequence[Operand],
     states: list[int],
     intermediates: Sequence[Quantized] = (),
     **settings: Any,
-) -> tuple[list[Array], list[Array]]:
-    """Ours and LiteRT's outputs of two runs, in which the operands `states` are variables."""
+) -> Any:
+    """The operands `states` are variables."""
     model = model_of(operator, *operands, **settings)
     graph = model.subgraphs[0]
     node = graph.operators[0]
     for index in states:
-        vars(graph.tensors[node.inputs[index]]).update(isVariable=True, buffer=0)
+        if operands[index] is not None:
+            vars(graph.tensors[node.inputs[index]]).update(isVariable=True, buffer=0)
     node.intermediates = list(range(len(graph.tensors), len(graph.tensors) + len(intermediates)))
     for coding in intermediates:
         graph.tensors.append(schema.TensorT(type=schema.TensorType.INT16, shape=[0]))
         coding.describe(graph.tensors[-1])
+    return model
+
+
+def run_twice(
+    operator: str, operands: Sequence[Operand], *more: Any, **settings: Any
+) -> tuple[list[Array], list[Array]]:
+    """Our outputs and LiteRT's."""
     assert operands[0] is not None
-    content, x = serialize(model), [as_array(operands[0])]
+    content, x = serialize(layer_model(operator, operands, *more, **settings)), [as_array(operands[0])]
     ours, theirs = tercel.Interpreter(model_content=content), open_litert(content)
     return run(ours, x) + run(ours, x), run(theirs, x) + run(theirs, x)
 
@@ -204,3 +212,30 @@ def test_complex_tensors_stay_among_their_operators() -> None:
 def test_cumulative_sum() -> None:
     for case in grid(exclusive=[False, True], reverse=[False, True]):
         check("CUMSUM", noise(3, 9, 4), -2, using=options("Cumsum", **case))
+
+
+def test_a_layer_with_any_operand_amiss_runs_or_is_refused() -> None:
+    lstm: list[Operand] = [sequence(True), *lstm_weights(False, True, True, hybrid=True), *lstm_states(True)]
+    layers: dict[str, tuple[list[Operand], list[int]]] = {
+        "UNIDIRECTIONAL_SEQUENCE_LSTM": (lstm + gates(UNITS, seed=20, coupled=False), [18, 19]),
+        "RNN": ([noise(BATCH, DEPTH), *rnn_operands(hybrid=False)], [4]),
+        "SVDF": (
+            [noise(BATCH, DEPTH), noise(UNITS, DEPTH), noise(UNITS, 3), noise(UNITS), noise(BATCH, 3 * UNITS)],
+            [4],
+        ),
+    }
+    using = {
+        "SVDF": options("SVDF", rank=1),
+        "UNIDIRECTIONAL_SEQUENCE_LSTM": options("UnidirectionalSequenceLSTM", timeMajor=True),
+    }
+    wrong: list[Operand] = [None, noise(), noise(0, 3), noise(3), noise(3, 3), noise(3, 3, 3), noise(3, dtype=np.int32)]
+    for operator, (operands, states) in layers.items():
+        refused = 0
+        for case in grid(index=range(1, len(operands)), operand=wrong):
+            changed = [case["operand"] if i == case["index"] else operand for i, operand in enumerate(operands)]
+            model = layer_model(operator, changed, states, using=using.get(operator))
+            try:
+                run(tercel.Interpreter(model_content=serialize(model)), [np.asarray(operands[0])])
+            except tercel.Error:
+                refused += 1
+        assert refused >= (len(operands) - 1) * (len(wrong) - 2)
