@@ -13,3 +13,4 @@ set_source_files_properties(backends/reference/windows.cpp PROPERTIES COMPILE_OP
 
 add_subdirectory(import)
 add_subdirectory(backends/cpu)
+add_subdirectory(backends/opencl)

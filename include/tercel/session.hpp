@@ -14,10 +14,21 @@
 
 namespace tercel {
 
+enum class Precision : uint8_t {
+  exact,  // float32 throughout
+  fast,   // a device may round the operands of products to 16 bits
+};
+
+// "exact" or "fast".
+Precision precision_named(std::string_view name);
+// The one that TERCEL_PRECISION names, or else exact.
+Precision precision_from_environment();
+
 struct SessionOptions {
   Device device = Device::from_environment();
   // 0 takes TERCEL_THREADS, or else the cores that the affinity mask and the cgroup quota allow.
   int threads = 0;
+  Precision precision = precision_from_environment();
 };
 
 // One kernel launch of a run.
@@ -52,9 +63,11 @@ class Session {
 
   const Model& model() const;
   int threads() const;
-  // The device and its instruction set: "cpu (avx512)".
+  // The device and its instruction set or its make: "cpu (avx512)", "gpu:0 (Mali-G610)".
   std::string device_description() const;
 
+  // A bound tensor lies on the session's device, or else on the host, from and to which each run then transfers it.
+  //
   // Each later run reads `tensor` in place, with any strides. Throws if its type or shape is not the input's. Where
   // both the tensor and the port state a layout, the axes are matched by their meaning. `Tensor()` undoes the binding.
   void bind_input(size_t index, Tensor tensor);
@@ -87,7 +100,7 @@ class Session {
   // On shapes that were run before, this allocates nothing.
   void run();
 
-  // The last run's result. The next run reuses its storage unless a copy of the Tensor is still held, so a copy keeps
+  // The last run's result, on the session's device unless it is bound. The next run reuses its storage unless a copy of the Tensor is still held, so a copy keeps
   // its values.
   const Tensor& output(size_t index) const;
   const Tensor& output(std::string_view name) const { return output(model().output_index(name)); }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <iosfwd>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -51,27 +52,45 @@ struct TensorDesc {
   bool is_dense() const;
 };
 
-// Where tensors live and sessions run.
+class Accelerator;
+
+struct DeviceInfo {
+  std::vector<std::string> names;  // for `Device::named`: "gpu:0", "opencl:1"
+  std::string description;
+};
+
+// Where tensors live and sessions run. Two OpenCL devices are equal only if they have one context and queue.
 class Device {
  public:
-  static Device cpu() { return Device(Kind::cpu); }
+  static Device cpu() { return Device(false); }
   // Plain scalar loops on the unoptimised graph: slow, and the oracle for every other device.
-  static Device reference() { return Device(Kind::reference); }
-  // "cpu" or "reference".
+  static Device reference() { return Device(true); }
+  // "cpu", "reference", "gpu", "gpu:N", or "opencl:N" for any OpenCL device. Each has one context in a process.
   static Device named(std::string_view name);
   // The one that TERCEL_DEVICE names, or else the CPU.
   static Device from_environment();
+  // Works on the caller's cl_context and in-order cl_command_queue, and retains both while anything uses the result.
+  static Device from_opencl(void* context, void* queue);
+  // Those that `named` can give here.
+  static std::vector<DeviceInfo> list();
 
   std::string_view name() const;
-  friend bool operator==(Device, Device) = default;
+  // Whether its tensors lie in the host's own memory.
+  bool is_host() const { return accelerator_ == nullptr; }
+  // The cl_context and the cl_command_queue. These throw unless it is an OpenCL device.
+  void* opencl_context() const;
+  void* opencl_queue() const;
+  friend bool operator==(const Device&, const Device&) = default;
 
  private:
-  enum class Kind : uint8_t { cpu, reference };
-  explicit Device(Kind kind) : kind_(kind) {}
-  Kind kind_;
+  friend struct TensorInternals;
+  explicit Device(bool is_reference, std::shared_ptr<Accelerator> accelerator = nullptr)
+      : is_reference_(is_reference), accelerator_(std::move(accelerator)) {}
+  bool is_reference_;
+  std::shared_ptr<Accelerator> accelerator_;
 };
 
-// A caller's source of host memory. Each block is given back exactly once.
+// A caller's source of host memory, which a device must be able to share. Each block is given back exactly once.
 class Allocator {
  public:
   virtual ~Allocator() = default;
@@ -87,9 +106,21 @@ struct HostMemory {
   std::shared_ptr<const void> owner;
 };
 
+// A cl_mem buffer of the device's context. Tercel retains it for as long as it uses it.
+struct OpenClBuffer {
+  void* handle = nullptr;
+};
+
+// A Linux dma-buf. The descriptor stays the caller's, and must stay open for as long as Tercel uses the memory.
+struct DmaBuf {
+  int descriptor = -1;
+  size_t bytes = 0;
+};
+
 enum class Access : uint8_t { read, write, read_write };
 
 class Buffer;
+class HostView;
 class Mapping;
 class PendingMapping;
 
@@ -103,8 +134,11 @@ class Tensor {
   Tensor(Device device, TensorDesc desc, std::shared_ptr<Allocator> allocator = nullptr);
   // Has no memory until `allocate` or `replace_storage`.
   static Tensor deferred(Device device, TensorDesc desc, std::shared_ptr<Allocator> allocator = nullptr);
-  // Shares `memory`, or throws if that is too short or is not aligned for the element type.
+  // These share `memory`, or throw if it is too short, is misaligned, or cannot be shared with the device. On the host,
+  // it must be aligned for the element type; for an OpenCL device, to 4096 bytes, with a size that 64 divides.
   static Tensor import(Device device, TensorDesc desc, HostMemory memory);
+  static Tensor import(Device device, TensorDesc desc, OpenClBuffer memory);
+  static Tensor import(Device device, TensorDesc desc, DmaBuf memory);
 
   explicit operator bool() const { return buffer_ != nullptr; }
   Device device() const;
@@ -118,15 +152,18 @@ class Tensor {
   void allocate();
   // Lets the present storage go and shares `memory`, which must hold the whole of the tensor that created the storage.
   void replace_storage(HostMemory memory);
-  // The start of the storage: for host memory, a pointer to which `desc().offset` is still to be added.
+  void replace_storage(OpenClBuffer memory);
+  void replace_storage(DmaBuf memory);
+  // The storage, to which `desc().offset` is still to be applied: a pointer on the host, and otherwise a cl_mem.
   void* native_handle() const;
 
   // The box of `shape` elements at `origin`. It allocates nothing and keeps the storage alive.
   Tensor sub_tensor(const Dims& origin, const Dims& shape) const;
 
-  // Host access until the mapping ends. Meanwhile the storage can be neither replaced nor used by a run.
+  // Host access until the mapping ends. Meanwhile the storage can be neither replaced nor used by a run. On a device,
+  // the whole storage is mapped, and a mapping for writing cannot begin while it is mapped only for reading.
   Mapping map(Access access = Access::read_write) const;
-  // Returns at once; host memory is ready at once too.
+  // Returns at once, while the device may still be at work.
   PendingMapping map_async(Access access = Access::read_write) const;
 
  private:
@@ -161,19 +198,22 @@ class Mapping {
   void unmap();
 
  private:
+  friend class PendingMapping;
   friend class Tensor;
   Mapping(Tensor tensor, Access access);
+  std::byte* start() const;
   void* origin() const;
   void* element(const Dims& coordinates, int64_t bytes) const;
 
   Tensor tensor_;
   Access access_;
+  std::shared_ptr<HostView> view_;
 };
 
 class PendingMapping {
  public:
   // Blocks until the host may touch the elements. Call it once.
-  Mapping wait() { return std::move(mapping_); }
+  Mapping wait();
 
  private:
   friend class Tensor;
@@ -181,7 +221,8 @@ class PendingMapping {
   Mapping mapping_;
 };
 
-// Copies the elements between two tensors of one type and shape, whatever their strides. They must not overlap.
+// Copies the elements between two tensors of one type and shape, whatever their strides and devices. They must not
+// overlap.
 void copy(const Tensor& from, const Tensor& to);
 
 }  // namespace tercel

@@ -67,12 +67,10 @@ SharedBytes map_file(const std::filesystem::path& path) {
   return {{mapping.get(), size}, mapping};
 }
 
-std::byte* GrowingBlock::reserve(int64_t bytes) {
-  if (bytes > size_ || !data_) {
-    *this = {};  // first, so that the old and the new never add up
-    data_ = allocate_pages(bytes);
-    size_ = bytes;
-  }
+std::byte* GrowingBlock::grow(int64_t bytes, const Allocate& allocate) {
+  *this = {};  // first, so that the old and the new never add up
+  data_ = allocate(bytes);
+  size_ = bytes;
   return data_.get();
 }
 

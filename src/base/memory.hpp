@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -29,7 +30,11 @@ SharedBytes map_file(const std::filesystem::path& path);
 // Memory that only grows, and loses its content when it does.
 class GrowingBlock {
  public:
-  std::byte* reserve(int64_t bytes);
+  using Allocate = std::function<std::shared_ptr<std::byte>(int64_t bytes)>;
+
+  std::byte* reserve(int64_t bytes) { return holds(bytes) ? data_.get() : grow(bytes, allocate_pages); }
+  bool holds(int64_t bytes) const { return bytes <= size_ && data_; }
+  std::byte* grow(int64_t bytes, const Allocate& allocate);
   std::span<std::byte> bytes() const { return {data_.get(), static_cast<size_t>(size_)}; }
 
  private:

@@ -1,6 +1,18 @@
 #include "plan/backend.hpp"
 
+#include <chrono>
+
+#include "base/error.hpp"
+
 namespace tercel {
+
+std::string Backend::plan_key() const { return text(description(), threads(), ':'); }
+
+double Backend::timed_run(const Step& step, const Frame& frame) const {
+  const auto start = std::chrono::steady_clock::now();
+  step.kernel->run(frame);
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
 
 int64_t compulsory_bytes(const Graph& graph, NodeId id) {
   int64_t bytes = graph[id].bytes();

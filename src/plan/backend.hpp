@@ -25,7 +25,7 @@ struct PlacedGraph {
   std::vector<NodeId> work;
 };
 
-// The memory of one run.
+// The memory of one run. On an accelerator, these are its addresses.
 struct Frame {
   // By node.
   std::byte* const* blocks = nullptr;
@@ -68,8 +68,10 @@ struct Step {
 class Backend {
  public:
   virtual ~Backend() = default;
-  // Tells backends apart whose plans differ: "cpu (avx2)".
+  // "cpu (avx2)"
   virtual std::string description() const = 0;
+  // Equal for backends that can run each other's plans.
+  virtual std::string plan_key() const;
   virtual int threads() const = 0;
   // Whether graphs go through the passes first.
   virtual bool optimises() const = 0;
@@ -81,6 +83,8 @@ class Backend {
   // Steps that do all of `placed.work`. One may take several nodes if only it reads all but the last. They may refer
   // to `placed`, which outlives them.
   virtual std::vector<Step> compile(const PlacedGraph& placed) const = 0;
+  // Runs the step to its end, and returns how long that took.
+  virtual double timed_run(const Step& step, const Frame& frame) const;
   // The least time that this device needs for `work`.
   virtual double floor_seconds(const Work& work) const = 0;
 };

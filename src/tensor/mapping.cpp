@@ -6,14 +6,14 @@
 
 namespace tercel {
 
-Mapping::Mapping(Tensor tensor, Access access) : tensor_(std::move(tensor)), access_(access) {
-  tensor_.buffer().data();
+Mapping::Mapping(Tensor tensor, Access access) : tensor_(std::move(tensor)), access_(access), view_(tensor_.buffer().host_view(access)) {
   tensor_.buffer_->begin_mapping();
 }
 
 Mapping& Mapping::operator=(Mapping&& other) noexcept {
   Mapping taken(std::move(other));
   std::swap(tensor_, taken.tensor_);
+  view_.swap(taken.view_);
   access_ = taken.access_;
   return *this;
 }
@@ -27,15 +27,22 @@ void Mapping::unmap() {
   const Mapping ended(std::move(*this));
 }
 
-void* Mapping::origin() const {
+std::byte* Mapping::start() const {
   if (!tensor_) invalid_argument("the tensor has been unmapped already");
-  return tensor_.buffer_->data() + tensor_.desc().offset;
+  return view_ ? view_->wait() : tensor_.buffer_->data();
 }
 
+void* Mapping::origin() const { return start() + tensor_.desc().offset; }
+
 void* Mapping::element(const Dims& coordinates, int64_t bytes) const {
-  origin();
+  std::byte* first = start();
   if (bytes != size_of(tensor_.type())) invalid_argument("an element of ", tensor_.type(), " is not ", bytes, " bytes");
-  return tensor_.buffer_->data() + tensor_.desc().byte_offset(coordinates);
+  return first + tensor_.desc().byte_offset(coordinates);
+}
+
+Mapping PendingMapping::wait() {
+  mapping_.start();
+  return std::move(mapping_);
 }
 
 }  // namespace tercel

@@ -7,6 +7,16 @@
 #include "tensor/descriptor.hpp"
 
 namespace tercel {
+namespace {
+
+template <class Memory>
+Tensor imported(Device device, TensorDesc desc, Memory memory) {
+  Tensor tensor = Tensor::deferred(device, std::move(desc));
+  tensor.replace_storage(std::move(memory));
+  return tensor;
+}
+
+}  // namespace
 
 Tensor::Tensor(std::shared_ptr<Buffer> buffer, TensorDesc desc)
     : buffer_(std::move(buffer)), desc_(completed(std::move(desc))) {}
@@ -21,11 +31,11 @@ Tensor Tensor::deferred(Device device, TensorDesc desc, std::shared_ptr<Allocato
   return {std::move(buffer), std::move(desc)};
 }
 
-Tensor Tensor::import(Device device, TensorDesc desc, HostMemory memory) {
-  Tensor tensor = deferred(device, std::move(desc));
-  tensor.replace_storage(std::move(memory));
-  return tensor;
-}
+Tensor Tensor::import(Device device, TensorDesc desc, HostMemory memory) { return imported(device, std::move(desc), std::move(memory)); }
+
+Tensor Tensor::import(Device device, TensorDesc desc, OpenClBuffer memory) { return imported(device, std::move(desc), memory); }
+
+Tensor Tensor::import(Device device, TensorDesc desc, DmaBuf memory) { return imported(device, std::move(desc), memory); }
 
 Buffer& Tensor::buffer() const {
   if (!buffer_) invalid_argument("the Tensor object holds no tensor");
@@ -36,7 +46,9 @@ Device Tensor::device() const { return buffer().device(); }
 bool Tensor::has_storage() const { return buffer_ && buffer_->has_storage(); }
 void Tensor::allocate() { buffer().allocate(); }
 void Tensor::replace_storage(HostMemory memory) { buffer().replace(std::move(memory), size_of(type())); }
-void* Tensor::native_handle() const { return buffer().data(); }
+void Tensor::replace_storage(OpenClBuffer memory) { buffer().replace(memory); }
+void Tensor::replace_storage(DmaBuf memory) { buffer().replace(memory); }
+void* Tensor::native_handle() const { return buffer().native_handle(); }
 
 Tensor Tensor::sub_tensor(const Dims& origin, const Dims& shape) const {
   buffer();
@@ -62,14 +74,14 @@ Tensor Tensor::sub_tensor(const Dims& origin, const Dims& shape) const {
   return {buffer_, std::move(desc)};
 }
 
-Mapping Tensor::map(Access access) const { return {*this, access}; }
-PendingMapping Tensor::map_async(Access access) const { return PendingMapping(map(access)); }
+Mapping Tensor::map(Access access) const { return map_async(access).wait(); }
+PendingMapping Tensor::map_async(Access access) const { return PendingMapping({*this, access}); }
 
 Array TensorInternals::array(const Tensor& tensor) {
   return {tensor.type(), element_layout(tensor.desc()), tensor.buffer().data()};
 }
 
-void TensorInternals::recycle(Tensor& tensor, Device device, DType type, const Dims& shape, Layout layout,
+void TensorInternals::recycle(Tensor& tensor, const Device& device, DType type, const Dims& shape, Layout layout,
                               const Quantization& quantization) {
   const bool is_ours = tensor.buffer_.use_count() == 1 && tensor.type() == type;
   if (is_ours && tensor.shape() == shape) return;
@@ -87,7 +99,12 @@ void copy(const Tensor& from, const Tensor& to) {
   if (from.type() != to.type() || from.shape() != to.shape()) {
     invalid_argument("cannot copy ", from.type(), from.shape(), " to ", to.type(), to.shape());
   }
-  copy_elements(TensorInternals::array(from), TensorInternals::array(to));
+  const auto side = [](const Tensor& tensor) {
+    const Buffer& buffer = TensorInternals::buffer(tensor);
+    if (buffer.accelerator() && buffer.is_mapped()) invalid_argument("a tensor on ", buffer.device().name(), " is still mapped: unmap it before a copy");
+    return buffer.accelerator();
+  };
+  transfer(TensorInternals::array(from), side(from), TensorInternals::array(to), side(to));
 }
 
 }  // namespace tercel

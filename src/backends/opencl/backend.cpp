@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "backends/opencl/kernels.hpp"
+#include "backends/opencl/launch.hpp"
+#include "backends/opencl/opencl.hpp"
+#include "backends/opencl/stopwatch.hpp"
+
+namespace tercel::opencl {
+namespace {
+
+auto place_of(const Node& node) {
+  return [&node] { return text("node \"", node.name, '"'); };
+}
+
+// One node's launches. They only enqueue, unless the last must be asked whether it met a bad index.
+class NodeKernel final : public Kernel {
+ public:
+  NodeKernel(std::shared_ptr<Context> context, const Node& node, std::vector<Launch> launches, const KernelSource& last)
+      : context_(std::move(context)), node_(node), launches_(std::move(launches)), fault_(last.fault), fault_range_(last.fault_range) {}
+
+  void run(const Frame& frame) const override {
+    for_each_launch([&](Launch& launch) { launch.enqueue(*context_, frame.blocks, context_->queue()); });
+  }
+
+  double timed_run(const Frame& frame, Stopwatch& stopwatch) const {
+    double seconds = 0;
+    for_each_launch([&](Launch& launch) { seconds += stopwatch.seconds_of(launch, frame.blocks); });
+    return seconds;
+  }
+
+ private:
+  template <class Visit>
+  void for_each_launch(const Visit& visit) const {
+    const std::scoped_lock lock(mutex_);
+    with_place(place_of(node_), [&] {
+      std::ranges::for_each(launches_, visit);
+      if (fault_) check_indices();
+    });
+  }
+
+  void check_indices() const {
+    static constexpr std::array<int32_t, 3> none{};
+    std::array<int32_t, 3> words{};
+    auto* address = const_cast<std::byte*>(fault_.get());
+    context_->download(address, reinterpret_cast<std::byte*>(words.data()), sizeof words);
+    if (words == none) return;
+    context_->upload(reinterpret_cast<const std::byte*>(none.data()), address, sizeof none);
+    int64_t index = 0;
+    std::memcpy(&index, &words[1], sizeof index);
+    invalid_argument("the index ", index, " is out of range for ", fault_range_);
+  }
+
+  std::shared_ptr<Context> context_;
+  const Node& node_;
+  // Sessions share the launches, whose arguments are state.
+  mutable std::mutex mutex_;
+  mutable std::vector<Launch> launches_;
+  Constant::Elements fault_;
+  std::string fault_range_;
+};
+
+Work work_of(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  const auto shape = [&](size_t input) -> const Dims& { return graph[node.inputs[input]].shape; };
+  int64_t each = 0;
+  if (node.as<Dot>()) each = shape(1).slice(2, 5).count();
+  if (node.as<Depthwise>()) each = shape(1).slice(0, 2).count();
+  if (node.as<Attention>()) each = shape(1)[1] * (shape(1)[3] + shape(2)[3]) / shape(2)[3];
+  if (node.as<Recurrent>()) each = shape(1)[1];
+  return {.multiplies = node.shape.count() * each, .bytes = compulsory_bytes(graph, id)};
+}
+
+class OpenClBackend final : public Backend {
+ public:
+  OpenClBackend(Context& context, Precision precision, HasPlan has_plan)
+      : context_(context.shared_from_this()), precision_(precision), has_plan_(std::move(has_plan)), stopwatch_(context) {}
+
+  std::string description() const override { return text(context_->name(), " (", context_->properties().name, ")"); }
+  std::string plan_key() const override { return text("opencl", context_->serial(), precision_ == Precision::fast ? " fast:" : ":"); }
+  int threads() const override { return 1; }
+  bool optimises() const override { return true; }
+  double floor_seconds(const Work& work) const override { return stopwatch_.floor_seconds(work); }
+
+  bool accepts(const Graph& /*graph*/, const Node& node, int /*operand*/, const Strided& layout) const override {
+    return takes_any_strides(node) || layout.is_dense();
+  }
+
+  double timed_run(const Step& step, const Frame& frame) const override {
+    return static_cast<const NodeKernel&>(*step.kernel).timed_run(frame, stopwatch_);
+  }
+
+  std::vector<Step> compile(const PlacedGraph& placed) const override {
+    // A model's first plan has its sizes compiled in. Later ones share kernels that take them as arguments.
+    const char* generic = std::getenv("TERCEL_OPENCL_GENERIC");
+    const bool is_specialised = !has_plan_(plan_key()) && (generic == nullptr || std::string_view(generic) != "1");
+    std::vector<size_t> ends;
+    Compiled compiled = compile_kernels(*context_, [&](int64_t largest_group) {
+      const Target target{*context_, largest_group, is_specialised, precision_};
+      std::vector<KernelSource> sources;
+      ends.clear();
+      for (const NodeId id : placed.work) {
+        auto own = with_place(place_of(placed.graph[id]), [&] { return kernels_for({target, placed, id}); });
+        std::ranges::move(own, std::back_inserter(sources));
+        ends.push_back(sources.size());
+      }
+      return sources;
+    });
+
+    std::vector<Step> steps;
+    size_t next = 0;
+    for (const NodeId id : placed.work) {
+      const Node& node = placed.graph[id];
+      std::vector<Launch> own;
+      while (next < ends[steps.size()]) own.push_back(std::move(compiled.launches[next++]));
+      const KernelSource& last = compiled.sources[next - 1];
+      Step& step = steps.emplace_back(Step{.kernel = std::make_unique<NodeKernel>(context_, node, std::move(own), last),
+                                           .output = id,
+                                           .work = work_of(placed.graph, id),
+                                           .description = last.description});
+      const auto is_in_frame = [&](NodeId input) { return !placed.graph[placed.places[input].block].as<Known>(); };
+      std::ranges::copy_if(node.inputs, std::back_inserter(step.reads), is_in_frame);
+    }
+    return steps;
+  }
+
+ private:
+  std::shared_ptr<Context> context_;
+  Precision precision_;
+  HasPlan has_plan_;
+  mutable Stopwatch stopwatch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(Accelerator& accelerator, Precision precision, HasPlan has_plan) {
+  return std::make_unique<OpenClBackend>(static_cast<Context&>(accelerator), precision, std::move(has_plan));
+}
+
+}  // namespace tercel::opencl

@@ -1,0 +1,76 @@
+#include "backends/opencl/kernels.hpp"
+
+#include <utility>
+
+#include "backends/opencl/context.hpp"
+
+namespace tercel::opencl {
+namespace {
+
+Constant::Elements packed_for(const Context& context, const Constant& constant, std::vector<int64_t> form,
+                              const std::function<Constant::Elements()>& pack) {
+  // Other backends' packings begin with small numbers.
+  form.insert(form.begin(), (int64_t{1} << 62U) + context.serial());
+  return constant.packed(form, pack);
+}
+
+}  // namespace
+
+Operand Task::operand(NodeId id) const {
+  const Place& place = placed_.places[id];
+  Operand operand{placed_.graph[id].type, place.layout, place.block};
+  const Node& holder = placed_.graph[place.block];
+  if (const Known* known = holder.as<Known>()) {
+    const auto upload = [&] { return target.context.constant(known->constant->elements().get(), holder.bytes()); };
+    operand.constant = packed_for(target.context, *known->constant, {}, upload);
+  }
+  return operand;
+}
+
+std::vector<Operand> Task::expression_inputs() const {
+  std::vector<Operand> inputs(node.inputs.size());
+  for (const Instruction& step : node.expression) {
+    if (step.op == Op::input) inputs[step.arguments[0]] = input(step.arguments[0]);
+  }
+  return inputs;
+}
+
+const Constant* Task::input_constant(size_t index) const {
+  const Known* known = placed_.graph[placed_.places[node.inputs[index]].block].as<Known>();
+  return known ? known->constant.get() : nullptr;
+}
+
+Constant::Elements Task::packed(size_t index, std::vector<int64_t> form, const std::function<Constant::Elements()>& pack) const {
+  return packed_for(target.context, *input_constant(index), std::move(form), pack);
+}
+
+Operand as_bits(Operand operand) {
+  const int64_t size = size_of(operand.type);
+  operand.type = size == 1 ? DType::uint8 : size == 2 ? DType::uint16 : size == 4 ? DType::int32 : DType::int64;
+  return operand;
+}
+
+Operand reshaped(Operand operand, const Dims& shape) {
+  operand.layout = {shape, Strided::dense(shape).strides, operand.layout.offset};
+  return operand;
+}
+
+bool takes_any_strides(const Node& node) {
+  return node.as<Map>() || node.as<Lookup>() || node.integer_sum() || node.as<Pool>() || node.as<Resize>() || node.as<Attention>();
+}
+
+std::vector<KernelSource> kernels_for(const Task& task) {
+  std::vector<KernelSource> kernels;
+  if (task.node.as<Scatter>()) kernels.push_back(copy_kernel(task.target, task.input(0), task.output()));
+  const auto add = [&](const auto& primitive) {
+    if constexpr (requires { kernel_for(task, primitive); }) {
+      kernels.push_back(kernel_for(task, primitive));
+    } else {
+      unsupported("OpenCL has no kernel for ", task.node.primitive_name());
+    }
+  };
+  std::visit(add, task.node.primitive);
+  return kernels;
+}
+
+}  // namespace tercel::opencl

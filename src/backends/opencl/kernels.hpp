@@ -1,0 +1,78 @@
+// The kernels for each primitive. A function here fills in what its template in kernels/ leaves open.
+#pragma once
+
+#include <vector>
+
+#include "backends/opencl/source.hpp"
+#include "plan/backend.hpp"
+
+namespace tercel::opencl {
+
+// A node that is to become kernels.
+class Task {
+ public:
+  Task(const Target& target, const PlacedGraph& placed, NodeId id) : target(target), node(placed.graph[id]), placed_(placed), id_(id) {}
+
+  // A constant goes to the device when first asked for, and stays for as long as the model needs it.
+  Operand input(size_t index) const { return operand(node.inputs[index]); }
+  Operand output() const { return operand(id_); }
+  // By their number, but only those that the expression reads are filled in.
+  std::vector<Operand> expression_inputs() const;
+
+  // These upload nothing.
+  const Node& input_node(size_t index) const { return placed_.graph[node.inputs[index]]; }
+  const Strided& input_layout(size_t index) const { return placed_.places[node.inputs[index]].layout; }
+  // Null unless the input lies in a constant.
+  const Constant* input_constant(size_t index) const;
+  // The input's constant in the form that `pack` uploads. `form` tells it from others.
+  Constant::Elements packed(size_t index, std::vector<int64_t> form, const std::function<Constant::Elements()>& pack) const;
+
+  const Target& target;
+  const Node& node;
+
+ private:
+  Operand operand(NodeId id) const;
+
+  const PlacedGraph& placed_;
+  NodeId id_;
+};
+
+// Whether the node's kernels take operands with any strides. The others take dense ones.
+bool takes_any_strides(const Node& node);
+// To be launched in order.
+std::vector<KernelSource> kernels_for(const Task& task);
+
+// The operand's elements as integers of their size, which any device can move.
+Operand as_bits(Operand operand);
+// A dense operand under another shape.
+Operand reshaped(Operand operand, const Dims& shape);
+// The width of vectors along an axis of this size.
+inline int64_t width_for(int64_t size) { return size % 4 == 0 ? 4 : 1; }
+
+// Blocks that are not aligned as those of a frame are copied an element at a time.
+KernelSource copy_kernel(const Target& target, const Operand& from, const Operand& to, bool is_aligned = true);
+
+KernelSource kernel_for(const Task& task, const Copy& copy);
+KernelSource kernel_for(const Task& task, const Map& map);
+KernelSource kernel_for(const Task& task, const Lookup& lookup);
+KernelSource kernel_for(const Task& task, const Random& random);
+KernelSource kernel_for(const Task& task, const Gather& gather);
+// Changes the output, which holds a copy of the first input.
+KernelSource kernel_for(const Task& task, const Scatter& scatter);
+KernelSource kernel_for(const Task& task, const NonZero& non_zero);
+KernelSource kernel_for(const Task& task, const Suppress& rule);
+
+KernelSource kernel_for(const Task& task, const Dot& dot);
+KernelSource kernel_for(const Task& task, const Depthwise& depthwise);
+KernelSource kernel_for(const Task& task, const Pool& pool);
+KernelSource kernel_for(const Task& task, const Resize& resize);
+
+KernelSource kernel_for(const Task& task, const Reduce& reduce);
+KernelSource kernel_for(const Task& task, const ArgExtreme& extreme);
+KernelSource kernel_for(const Task& task, const Softmax& softmax);
+KernelSource kernel_for(const Task& task, const RunningSum& sum);
+KernelSource kernel_for(const Task& task, const Normalize& rule);
+KernelSource kernel_for(const Task& task, const Attention& rule);
+KernelSource kernel_for(const Task& task, const Recurrent& rule);
+
+}  // namespace tercel::opencl

@@ -1,0 +1,2 @@
+COORDINATES
+FINISH(table_load(table_at(x_load(HERE))))

@@ -1,0 +1,60 @@
+#include "backends/opencl/launch.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace tercel::opencl {
+namespace {
+
+template <class T>
+void set_argument(cl_kernel kernel, size_t index, T value) {
+  check(api().clSetKernelArg(kernel, index, sizeof(T), static_cast<const void*>(&value)), "set an argument");  // NOLINT(bugprone-sizeof-expression)
+}
+
+}  // namespace
+
+Launch::Launch(OwnedKernel kernel, const KernelSource& source)
+    : kernel_(std::move(kernel)),
+      operands_(source.operands()),
+      addresses_(operands_.size()),
+      items_(source.groups() * source.group()),
+      group_(source.group()) {
+  size_t index = 2 * operands_.size();
+  for (const cl_int number : source.arguments()) set_argument(kernel_.get(), index++, number);
+}
+
+void Launch::enqueue(const Context& context, std::byte* const* blocks, cl_command_queue queue, cl_event* event) {
+  for (size_t index = 0; index < operands_.size(); ++index) {
+    const Operand& operand = operands_[index];
+    const std::byte* address = operand.constant ? operand.constant.get() : blocks[operand.block];
+    if (address == addresses_[index]) continue;
+    addresses_[index] = nullptr;
+    const auto [buffer, offset] = context.locate(address);
+    set_argument(kernel_.get(), 2 * index, buffer);
+    set_argument<cl_long>(kernel_.get(), 2 * index + 1, offset / size_of(operand.type) + operand.layout.offset);
+    addresses_[index] = address;
+  }
+  check(api().clEnqueueNDRangeKernel(queue, kernel_.get(), 1, nullptr, &items_, &group_, 0, nullptr, event), "launch a kernel");
+}
+
+Compiled compile_kernels(Context& context, const std::function<std::vector<KernelSource>(int64_t)>& write) {
+  const Properties& device = context.properties();
+  const int64_t limit = std::min({int64_t{256}, device.largest_group, device.local_bytes / local_bytes_per_item});
+  for (auto group = static_cast<int64_t>(std::bit_floor<uint64_t>(limit)); group > 0; group /= 2) {
+    std::vector<KernelSource> sources = write(group);
+    std::vector<Launch> launches;
+    for (OwnedKernel& kernel : context.programs().kernels(sources)) {
+      const KernelSource& source = sources[launches.size()];
+      const auto allowed = query<size_t>(api().clGetKernelWorkGroupInfo, kernel.get(), device.id, CL_KERNEL_WORK_GROUP_SIZE);
+      if (std::cmp_less(allowed, source.group())) break;
+      launches.emplace_back(std::move(kernel), source);
+    }
+    if (launches.size() == sources.size()) return {std::move(sources), std::move(launches)};
+  }
+  fail(ErrorKind::device, device.name, " cannot run the kernels with work-groups of any size");
+}
+
+}  // namespace tercel::opencl

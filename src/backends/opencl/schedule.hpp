@@ -1,0 +1,42 @@
+// How the work of a Dot is shared out.
+#pragma once
+
+#include <cstdint>
+
+#include "backends/opencl/source.hpp"
+#include "base/arithmetic.hpp"
+
+namespace tercel::opencl {
+
+// `count` matrix products of [pixels, taps * depth] by [taps * depth, outputs].
+struct Product {
+  int64_t count;
+  int64_t pixels;
+  int64_t outputs;
+  int64_t taps;
+  int64_t depth;
+  // How many outputs, and how much of the depth, one vector holds.
+  int64_t width;
+  int64_t terms;
+  // Of one sum.
+  int64_t sum_bytes;
+};
+
+// An item keeps `pixels` by `vectors` sums in registers. A work-group is `down` by `across` such tiles, and each is
+// shared by `parts` items that split the depth.
+struct Schedule {
+  int64_t pixels;
+  int64_t vectors;
+  int64_t down;
+  int64_t across;
+  int64_t parts;
+
+  int64_t group() const { return down * across * parts; }
+  int64_t pixel_tiles(const Product& product) const { return ceil_div(product.pixels, down * pixels); }
+  int64_t output_tiles(const Product& product) const { return ceil_div(product.outputs, across * vectors * product.width); }
+};
+
+// Unless the target is specialised, the tile and the size of the group do not depend on the sizes.
+Schedule choose_schedule(const Product& product, const Target& target);
+
+}  // namespace tercel::opencl
