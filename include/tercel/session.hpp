@@ -100,8 +100,8 @@ class Session {
   // On shapes that were run before, this allocates nothing.
   void run();
 
-  // The last run's result, on the session's device unless it is bound. The next run reuses its storage unless a copy of the Tensor is still held, so a copy keeps
-  // its values.
+  // The last run's result, on the session's device unless it is bound. The next run reuses its storage unless a copy of
+  // the Tensor is still held, so a copy keeps its values.
   const Tensor& output(size_t index) const;
   const Tensor& output(std::string_view name) const { return output(model().output_index(name)); }
 

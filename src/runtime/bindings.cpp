@@ -1,6 +1,5 @@
 #include "runtime/bindings.hpp"
 
-#include <cstring>
 #include <utility>
 
 #include "base/error.hpp"
@@ -36,6 +35,7 @@ void check_input(const Port& port, DType type, const Dims& shape) {
 Bindings::Binding::Binding(Tensor bound, const Port& port) : tensor(std::move(bound)) {
   const TensorDesc& desc = tensor.desc();
   const ByteRange range = byte_range(desc);
+  accelerator = TensorInternals::buffer(tensor).accelerator();
   first_byte = range.begin;
   bytes = range.end - range.begin;
   layout = element_layout(desc);
@@ -57,8 +57,10 @@ Bindings::Bindings(const PlanCache& plans, Device device, std::shared_ptr<StateC
     : input_ports_(plans.program().inputs),
       output_ports_(plans.program().outputs),
       device_(device),
+      accelerator_(TensorInternals::accelerator(device)),
       inputs_(input_ports_.size()),
       outputs_(output_ports_.size()),
+      staged_inputs_(inputs_.size()),
       has_result_(outputs_.size()),
       variables_(std::move(variables)),
       input_cells_(inputs_.size()),
@@ -73,12 +75,21 @@ Bindings::Bindings(const PlanCache& plans, Device device, std::shared_ptr<StateC
   output_data_.resize(output_cells_.size());
 }
 
+Bindings::Binding Bindings::binding_of(Tensor tensor, const char* kind, const Port& port) const {
+  Binding binding = tensor ? Binding(std::move(tensor), port) : Binding();
+  if (binding.accelerator && binding.accelerator != accelerator_) {
+    invalid_argument(kind, " \"", port.name, "\" is on ", binding.accelerator->name(), ", but the session runs ",
+                     accelerator_ ? "in another OpenCL context" : "on the host", ": copy it first");
+  }
+  return binding;
+}
+
 void Bindings::bind_input(size_t index, Tensor tensor) {
   const Port& port = port_at(input_ports_, index, "input");
   if (input_cells_[index]) {
     invalid_argument("input \"", port.name, "\" is paired with an output: restore the state to give it a value");
   }
-  Binding binding = tensor ? Binding(std::move(tensor), port) : Binding();
+  Binding binding = binding_of(std::move(tensor), "input", port);
   if (binding.tensor) check_input(port, binding.tensor.type(), binding.layout.shape);
   inputs_[index] = std::move(binding);
 }
@@ -89,7 +100,7 @@ void Bindings::bind_output(size_t index, Tensor tensor) {
   if (tensor && tensor.type() != port.type) {
     invalid_argument("output \"", port.name, "\": expected ", declared(port), ", got ", tensor.type(), tensor.shape());
   }
-  outputs_[index] = tensor ? Binding(std::move(tensor), port) : Binding();
+  outputs_[index] = binding_of(std::move(tensor), "output", port);
   has_result_[index] = false;
 }
 
@@ -155,9 +166,15 @@ const Strided& Bindings::input_layout(size_t index) const {
   return inputs_[index].layout;
 }
 
-std::byte* Bindings::input_data(size_t index) const {
+std::byte* Bindings::input_data(size_t index) {
   if (input_cells_[index]) return TensorInternals::buffer(input_cells_[index]->value()).data();
-  return inputs_[index].data("input", input_ports_[index]);
+  const Binding& bound = inputs_[index];
+  std::byte* data = bound.data("input", input_ports_[index]);
+  if (is_in_reach(bound, data)) return data;
+  std::byte* staged = reserve_on(accelerator_, staged_inputs_[index], bound.bytes);
+  bound.accelerator ? accelerator_->copy(array_of_bytes(data, bound.bytes), array_of_bytes(staged, bound.bytes))
+                    : accelerator_->upload(data, staged, bound.bytes);
+  return staged;
 }
 
 // Whether the bytes of a bound output are also an input's or another output's.
@@ -182,7 +199,8 @@ std::span<std::byte* const> Bindings::open_outputs(const Plan& plan) {
                          bound.layout.shape);
       }
       output_data_[index] = bound.data("output", port);
-      if (bound.layout.is_dense() && !is_shared(index, output_data_[index])) continue;
+      if (bound.layout.is_dense() && is_in_reach(bound, output_data_[index]) && !is_shared(index, output_data_[index]))
+        continue;
     }
     TensorInternals::recycle(own_outputs_[index], device_, result.type, result.shape, port.layout, port.quantization);
     output_data_[index] = TensorInternals::buffer(own_outputs_[index]).data();
@@ -201,11 +219,13 @@ std::span<std::byte* const> Bindings::open_outputs(const Plan& plan) {
 }
 
 void Bindings::close_outputs() {
+  if (accelerator_) accelerator_->finish();
   for (size_t index = 0; index < outputs_.size(); ++index) {
     const Binding& bound = outputs_[index];
     std::byte* target = bound.tensor ? bound.data("output", output_ports_[index]) : output_data_[index];
     if (target != output_data_[index]) {
-      copy_elements(TensorInternals::array(own_outputs_[index]), {bound.tensor.type(), bound.layout, target});
+      transfer(TensorInternals::array(own_outputs_[index]), accelerator_, {bound.tensor.type(), bound.layout, target},
+               bound.accelerator);
     }
     has_result_[index] = true;
   }
@@ -223,7 +243,9 @@ const Tensor& Bindings::output(size_t index) const {
 
 void Bindings::poison_own_outputs() {
   for (const Tensor& tensor : own_outputs_) {
-    if (tensor) std::memset(tensor.native_handle(), 0xFF, tensor.desc().storage_bytes());
+    if (tensor)
+      poison_on(accelerator_,
+                {TensorInternals::buffer(tensor).data(), static_cast<size_t>(tensor.desc().storage_bytes())});
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "runtime/plan_cache.hpp"
 #include "runtime/state.hpp"
+#include "tensor/accelerator.hpp"
 #include "tercel/model.hpp"
 
 namespace tercel {
@@ -31,12 +32,12 @@ class Bindings {
 
   // In the port's axis order, counted from the lowest element. Throws if nothing is bound.
   const Strided& input_layout(size_t index) const;
-  // The lowest element. Throws if the tensor has no storage or is mapped.
-  std::byte* input_data(size_t index) const;
+  // The lowest element, on the session's device. Throws if the tensor has no storage or is mapped.
+  std::byte* input_data(size_t index);
 
   // Dense memory for each of the plan's outputs: the caller's tensor where that will do, or else the session's own.
   std::span<std::byte* const> open_outputs(const Plan& plan);
-  // Fills the caller's tensors that could not be written in place, and moves the state on.
+  // Waits for the device, fills the caller's tensors that could not be written in place, and moves the state on.
   void close_outputs();
   const Tensor& output(size_t index) const;
   void poison_own_outputs();
@@ -48,12 +49,19 @@ class Bindings {
     Strided layout;
     int64_t first_byte = 0;
     int64_t bytes = 0;
+    // Null if the tensor is on the host.
+    Accelerator* accelerator = nullptr;
 
     Binding() = default;
     Binding(Tensor bound, const Port& port);
     std::byte* data(const char* kind, const Port& port) const;
   };
 
+  Binding binding_of(Tensor tensor, const char* kind, const Port& port) const;
+  // Whether the device's kernels can work on the tensor where it lies.
+  bool is_in_reach(const Binding& binding, const std::byte* data) const {
+    return !accelerator_ || (binding.accelerator && reinterpret_cast<uintptr_t>(data) % device_alignment == 0);
+  }
   bool is_shared(size_t output, const std::byte* data) const;
   template <class Visit>
   void for_each_cell(const Visit& visit) const;
@@ -61,8 +69,11 @@ class Bindings {
   const std::vector<Port>& input_ports_;
   const std::vector<Port>& output_ports_;
   Device device_;
+  Accelerator* accelerator_;
   std::vector<Binding> inputs_;
   std::vector<Binding> outputs_;
+  // For the inputs that are out of reach.
+  std::vector<GrowingBlock> staged_inputs_;
   std::vector<Tensor> own_outputs_;
   std::vector<std::byte*> output_data_;
   std::vector<bool> has_result_;

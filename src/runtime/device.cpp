@@ -36,7 +36,8 @@ Device Device::from_opencl(void* context, void* queue) { return Device(false, op
 
 std::vector<DeviceInfo> Device::list() {
   std::vector<DeviceInfo> devices = opencl::list();
-  devices.insert(devices.begin(), {{{"cpu"}, "the host's cores"}, {{"reference"}, "plain loops, for checking results"}});
+  devices.insert(devices.begin(),
+                 {{{"cpu"}, "the host's cores"}, {{"reference"}, "plain loops, for checking results"}});
   return devices;
 }
 

@@ -16,10 +16,11 @@ void append_bytes(std::string& key, std::span<const T> values) {
 
 }  // namespace
 
-Executor::Executor(PlanCache& plans, std::unique_ptr<const Backend> backend)
+Executor::Executor(PlanCache& plans, std::unique_ptr<const Backend> backend, Accelerator* accelerator)
     : plans_(plans),
       backend_(std::move(backend)),
-      backend_key_(text(backend_->description(), backend_->threads(), ':')),
+      accelerator_(accelerator),
+      backend_key_(backend_->plan_key()),
       slot_data_(plans.code().slot_count()),
       input_slots_(plans.program().input_slots) {
   for (const Variable& variable : plans.program().variables) input_slots_.push_back(variable.slot);
@@ -42,8 +43,8 @@ const Stage& Executor::enter_stage(const Start& start) {
   const MemoryUse& use = stage.plan->memory_use();
   memory_use_ = {std::max(memory_use_.arena, use.arena), std::max(memory_use_.peak_live, use.peak_live),
                  std::max(memory_use_.scratch, use.scratch)};
-  arena_.reserve(use.arena);
-  scratch_.reserve(use.scratch);
+  reserve(arena_, use.arena);
+  reserve(scratch_, use.scratch);
   if (std::ssize(blocks_) < stage.plan->graph().size()) blocks_.resize(stage.plan->graph().size());
   return stage;
 }
@@ -77,6 +78,23 @@ void Executor::execute(const Plan& plan, std::span<std::byte* const> outputs, co
   for (const Step& step : plan.steps()) run_step ? run_step(plan, step, frame) : step.kernel->run(frame);
 }
 
+// Returns where the next piece is to be written.
+std::byte* Executor::make_room(Pile& pile, int64_t bytes) {
+  if (!pile.memory.holds(pile.bytes + bytes)) {
+    GrowingBlock larger;
+    transfer(array_of_bytes(pile.memory.bytes().data(), pile.bytes), accelerator_,
+             array_of_bytes(reserve(larger, 2 * pile.bytes + bytes), pile.bytes), accelerator_);
+    pile.memory = std::move(larger);
+  }
+  return accelerator_ ? reserve(pile.piece, bytes) : pile.memory.bytes().data() + pile.bytes;
+}
+
+std::span<const std::byte> Executor::read_answer(int64_t bytes) {
+  if (!accelerator_) return answer_.bytes().first(bytes);
+  accelerator_->download(answer_.bytes().data(), downloaded_answer_.reserve(bytes), bytes);
+  return downloaded_answer_.bytes().first(bytes);
+}
+
 const Stage& Executor::run_to_next_stage(const Stage& stage, const Checkpoint& next, const StepRunner& run_step) {
   const Plan& plan = *stage.plan;
   saved_.resize(slot_data_.size());
@@ -87,19 +105,31 @@ const Stage& Executor::run_to_next_stage(const Stage& stage, const Checkpoint& n
     if (!slot_data_[slot]) saved_slots_.push_back(slot);
     auto& [first, second] = saved_[slot];
     GrowingBlock& unread = slot_data_[slot] && slot_data_[slot] == first.bytes().data() ? second : first;
-    stage_outputs_.push_back(unread.reserve(next_output().bytes()));
+    stage_outputs_.push_back(reserve(unread, next_output().bytes()));
   }
   for (const Slot slot : stage.stacks) {
-    const size_t height = stage.appends ? stacks_[slot].size() : 0;
-    stacks_[slot].resize(height + (stage.appends ? next_output().bytes() : 0));
-    if (stage.appends) stage_outputs_.push_back(stacks_[slot].data() + height);
+    if (stage.appends) {
+      stage_outputs_.push_back(make_room(stacks_[slot], next_output().bytes()));
+    } else {
+      stacks_[slot].bytes = 0;
+    }
   }
   const Node& question = next_output();
-  const std::span<const std::byte> answer(answer_.reserve(question.bytes()), question.bytes());
-  stage_outputs_.push_back(answer_.bytes().data());
+  stage_outputs_.push_back(reserve(answer_, question.bytes()));
   execute(plan, stage_outputs_, run_step);
-  for (size_t index = 0; index < stage.saved.size(); ++index) slot_data_[stage.saved[index]] = stage_outputs_[index];
-  for (const Slot slot : stage.stacks) slot_data_[slot] = stacks_[slot].data();
+  size_t output = 0;
+  for (const Slot slot : stage.saved) slot_data_[slot] = stage_outputs_[output++];
+  for (const Slot slot : stage.stacks) {
+    Pile& pile = stacks_[slot];
+    slot_data_[slot] = pile.memory.bytes().data();
+    if (!stage.appends) continue;
+    const int64_t bytes = plan.output(output++).bytes();
+    if (accelerator_)
+      accelerator_->copy(array_of_bytes(pile.piece.bytes().data(), bytes),
+                         array_of_bytes(slot_data_[slot] + pile.bytes, bytes));
+    pile.bytes += bytes;
+  }
+  const std::span<const std::byte> answer = read_answer(question.bytes());
 
   key_ = backend_key_;
   key_ += '\xFF';  // which no rank is
@@ -115,7 +145,7 @@ const Stage& Executor::run_to_next_stage(const Stage& stage, const Checkpoint& n
   });
 }
 
-void Executor::run(Bindings& bindings, const StepRunner& run_step) {
+void Executor::run_stages(Bindings& bindings, const StepRunner& run_step) {
   const Stage* stage = &prepare(bindings);
   // Each run then takes the two blocks of a slot in the same order, and so finds them large enough.
   for (const Slot slot : saved_slots_) slot_data_[slot] = nullptr;
@@ -128,8 +158,18 @@ void Executor::run(Bindings& bindings, const StepRunner& run_step) {
   last_stages_.clear();
 }
 
+void Executor::run(Bindings& bindings, const StepRunner& run_step) {
+  try {
+    run_stages(bindings, run_step);
+  } catch (...) {
+    // The caller may free its tensors as soon as it has the error.
+    if (accelerator_) accelerator_->finish();
+    throw;
+  }
+}
+
 void Executor::poison() {
-  for (const GrowingBlock* block : {&arena_, &scratch_}) std::ranges::fill(block->bytes(), std::byte{0xFF});
+  for (const GrowingBlock* block : {&arena_, &scratch_}) poison_on(accelerator_, block->bytes());
 }
 
 }  // namespace tercel

@@ -47,6 +47,11 @@ std::shared_ptr<const KeyedStage> PlanCache::find(const std::string& key) {
   return stages_.front();
 }
 
+bool PlanCache::has_key_from(const std::string& start) {
+  const std::scoped_lock lock(listing_);
+  return std::ranges::any_of(stages_, [&](const auto& stage) { return stage->key.starts_with(start); });
+}
+
 std::shared_ptr<const KeyedStage> PlanCache::add(const std::string& key, const Backend& backend,
                                                  const std::function<Checkpoint(ConstantPool&)>& start) {
   const std::scoped_lock planning(planning_->mutex);

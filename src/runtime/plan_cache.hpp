@@ -36,6 +36,8 @@ class PlanCache {
 
   // Null if there is none. Allocates nothing.
   std::shared_ptr<const KeyedStage> find(const std::string& key);
+  // Whether some stage's key begins with `start`.
+  bool has_key_from(const std::string& start);
   // Plans from the checkpoint that `start` gives, unless another thread has just done so.
   std::shared_ptr<const KeyedStage> add(const std::string& key, const Backend& backend,
                                         const std::function<Checkpoint(ConstantPool&)>& start);

@@ -1,28 +1,42 @@
 #include "tercel/session.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include "backends/cpu/cpu.hpp"
+#include "backends/opencl/opencl.hpp"
 #include "backends/reference/reference.hpp"
 #include "base/error.hpp"
 #include "runtime/executor.hpp"
 #include "runtime/internals.hpp"
+#include "tensor/buffer.hpp"
 
 namespace tercel {
+namespace {
+
+std::unique_ptr<Backend> backend_for(const SessionOptions& options, PlanCache& plans) {
+  if (Accelerator* accelerator = TensorInternals::accelerator(options.device)) {
+    const auto has_plan = [&plans](const std::string& key) { return plans.has_key_from(key); };
+    return opencl::make_backend(*accelerator, options.precision, has_plan);
+  }
+  return options.device == Device::cpu() ? cpu::make_backend(options.threads) : reference::make_backend();
+}
+
+}  // namespace
 
 class SessionState {
  public:
   SessionState(Model shared, const SessionOptions& options, std::shared_ptr<StateCells> variables)
       : model(std::move(shared)),
         device(options.device),
+        precision(options.precision),
         bindings(RuntimeInternals::plans_of(model), device, std::move(variables)),
-        executor(RuntimeInternals::plans_of(model),
-                 options.device == Device::cpu() ? cpu::make_backend(options.threads) : reference::make_backend()) {}
+        executor(RuntimeInternals::plans_of(model), backend_for(options, RuntimeInternals::plans_of(model)),
+                 TensorInternals::accelerator(device)) {}
 
   Model model;
   Device device;
+  Precision precision;
   Bindings bindings;
   Executor executor;
 };
@@ -50,7 +64,7 @@ const Tensor& Session::output(size_t index) const { return state_->bindings.outp
 MemoryUse Session::memory_use() const { return state_->executor.memory_use(); }
 
 Session Session::signature(std::string_view name) const {
-  const SessionOptions options{state_->device, threads()};
+  const SessionOptions options{state_->device, threads(), state_->precision};
   return Session(std::make_unique<SessionState>(model().signature(name), options, state_->bindings.variables()));
 }
 
@@ -77,9 +91,7 @@ std::vector<StepProfile> Session::profile(int runs) {
         times.emplace_back().reserve(runs);
         work.push_back(step.work);
       }
-      const auto start = std::chrono::steady_clock::now();
-      step.kernel->run(frame);
-      times[index++].push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+      times[index++].push_back(state_->executor.backend().timed_run(step, frame));
     });
   }
   for (size_t index = 0; index < profiles.size(); ++index) {

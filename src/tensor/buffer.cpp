@@ -23,10 +23,13 @@ void Buffer::allocate() {
   const int64_t bytes = std::max<int64_t>(bytes_, 1);
   if (allocator_) {
     const size_t alignment = accelerator() ? shared_page : cache_line;
-    const auto size = static_cast<size_t>(accelerator() ? checked_multiply(ceil_div(bytes, cache_line), cache_line) : bytes);
+    const auto size =
+        static_cast<size_t>(accelerator() ? checked_multiply(ceil_div(bytes, cache_line), cache_line) : bytes);
     void* data = allocator_->allocate(size, alignment);
     if (data == nullptr) fail(ErrorKind::out_of_memory, "the caller's allocator has no ", size, " bytes");
-    const auto give_back = [allocator = allocator_, size, alignment](void* used) { allocator->deallocate(used, size, alignment); };
+    const auto give_back = [allocator = allocator_, size, alignment](void* used) {
+      allocator->deallocate(used, size, alignment);
+    };
     replace({data, size, std::shared_ptr<void>(data, give_back)}, 1);
   } else if (accelerator()) {
     hold(accelerator()->allocate(bytes));

@@ -6,7 +6,8 @@
 
 namespace tercel {
 
-Mapping::Mapping(Tensor tensor, Access access) : tensor_(std::move(tensor)), access_(access), view_(tensor_.buffer().host_view(access)) {
+Mapping::Mapping(Tensor tensor, Access access)
+    : tensor_(std::move(tensor)), access_(access), view_(tensor_.buffer().host_view(access)) {
   tensor_.buffer_->begin_mapping();
 }
 

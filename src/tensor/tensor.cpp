@@ -31,11 +31,17 @@ Tensor Tensor::deferred(Device device, TensorDesc desc, std::shared_ptr<Allocato
   return {std::move(buffer), std::move(desc)};
 }
 
-Tensor Tensor::import(Device device, TensorDesc desc, HostMemory memory) { return imported(device, std::move(desc), std::move(memory)); }
+Tensor Tensor::import(Device device, TensorDesc desc, HostMemory memory) {
+  return imported(device, std::move(desc), std::move(memory));
+}
 
-Tensor Tensor::import(Device device, TensorDesc desc, OpenClBuffer memory) { return imported(device, std::move(desc), memory); }
+Tensor Tensor::import(Device device, TensorDesc desc, OpenClBuffer memory) {
+  return imported(device, std::move(desc), memory);
+}
 
-Tensor Tensor::import(Device device, TensorDesc desc, DmaBuf memory) { return imported(device, std::move(desc), memory); }
+Tensor Tensor::import(Device device, TensorDesc desc, DmaBuf memory) {
+  return imported(device, std::move(desc), memory);
+}
 
 Buffer& Tensor::buffer() const {
   if (!buffer_) invalid_argument("the Tensor object holds no tensor");
@@ -101,7 +107,8 @@ void copy(const Tensor& from, const Tensor& to) {
   }
   const auto side = [](const Tensor& tensor) {
     const Buffer& buffer = TensorInternals::buffer(tensor);
-    if (buffer.accelerator() && buffer.is_mapped()) invalid_argument("a tensor on ", buffer.device().name(), " is still mapped: unmap it before a copy");
+    if (buffer.accelerator() && buffer.is_mapped())
+      invalid_argument("a tensor on ", buffer.device().name(), " is still mapped: unmap it before a copy");
     return buffer.accelerator();
   };
   transfer(TensorInternals::array(from), side(from), TensorInternals::array(to), side(to));

@@ -40,7 +40,8 @@ Api load() {
   if (const char* chosen = std::getenv("TERCEL_OPENCL_LIBRARY"); chosen != nullptr && *chosen != '\0') names = {chosen};
   Api api;
   for (const char* name : names) {
-    if (api.library == nullptr) api.attempts += text(api.attempts.empty() ? "" : ", ", name, ' ', try_library(name, api));
+    if (api.library == nullptr)
+      api.attempts += text(api.attempts.empty() ? "" : ", ", name, ' ', try_library(name, api));
   }
   if (api.library != nullptr) pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
   return api;

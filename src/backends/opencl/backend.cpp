@@ -20,7 +20,11 @@ auto place_of(const Node& node) {
 class NodeKernel final : public Kernel {
  public:
   NodeKernel(std::shared_ptr<Context> context, const Node& node, std::vector<Launch> launches, const KernelSource& last)
-      : context_(std::move(context)), node_(node), launches_(std::move(launches)), fault_(last.fault), fault_range_(last.fault_range) {}
+      : context_(std::move(context)),
+        node_(node),
+        launches_(std::move(launches)),
+        fault_(last.fault),
+        fault_range_(last.fault_range) {}
 
   void run(const Frame& frame) const override {
     for_each_launch([&](Launch& launch) { launch.enqueue(*context_, frame.blocks, context_->queue()); });
@@ -77,10 +81,15 @@ Work work_of(const Graph& graph, NodeId id) {
 class OpenClBackend final : public Backend {
  public:
   OpenClBackend(Context& context, Precision precision, HasPlan has_plan)
-      : context_(context.shared_from_this()), precision_(precision), has_plan_(std::move(has_plan)), stopwatch_(context) {}
+      : context_(context.shared_from_this()),
+        precision_(precision),
+        has_plan_(std::move(has_plan)),
+        stopwatch_(context) {}
 
   std::string description() const override { return text(context_->name(), " (", context_->properties().name, ")"); }
-  std::string plan_key() const override { return text("opencl", context_->serial(), precision_ == Precision::fast ? " fast:" : ":"); }
+  std::string plan_key() const override {
+    return text("opencl", context_->serial(), precision_ == Precision::fast ? " fast:" : ":");
+  }
   int threads() const override { return 1; }
   bool optimises() const override { return true; }
   double floor_seconds(const Work& work) const override { return stopwatch_.floor_seconds(work); }

@@ -33,7 +33,8 @@ void Context::upload(const std::byte* from, std::byte* to, int64_t bytes) {
   if (bytes == 0) return;
   const auto [buffer, offset] = locate(to);
   host_bytes_ += bytes;
-  check(api().clEnqueueWriteBuffer(queue(), buffer, CL_FALSE, offset, bytes, from, 0, nullptr, nullptr), "write a buffer");
+  check(api().clEnqueueWriteBuffer(queue(), buffer, CL_FALSE, offset, bytes, from, 0, nullptr, nullptr),
+        "write a buffer");
 }
 
 void Context::download(const std::byte* from, std::byte* to, int64_t bytes) {
@@ -50,7 +51,9 @@ void Context::copy(const Array& from, const Array& to) {
   if (from.layout.is_dense() && to.layout.is_dense()) {
     const Location source = locate(from.data + from.layout.offset * element);
     const Location target = locate(to.data + to.layout.offset * element);
-    return check(api().clEnqueueCopyBuffer(queue(), source.buffer, target.buffer, source.offset, target.offset, bytes, 0, nullptr, nullptr), "copy a buffer");
+    return check(api().clEnqueueCopyBuffer(queue(), source.buffer, target.buffer, source.offset, target.offset, bytes,
+                                           0, nullptr, nullptr),
+                 "copy a buffer");
   }
   const auto write = [&](int64_t group) {
     const Target target{*this, group, /*is_specialised=*/false};

@@ -24,7 +24,8 @@ std::vector<Found> find_devices() {
     check(api().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, ids.data(), nullptr), "list its devices");
     for (cl_device_id id : ids) {
       const Properties properties(id);
-      DeviceInfo info{{text("opencl:", found.size())}, text(properties.name, ", ", properties.platform_name, ' ', properties.driver)};
+      DeviceInfo info{{text("opencl:", found.size())},
+                      text(properties.name, ", ", properties.platform_name, ' ', properties.driver)};
       if (properties.is_gpu) info.names.insert(info.names.begin(), text("gpu:", gpus++));
       found.push_back({id, std::move(info)});
     }
@@ -39,7 +40,8 @@ bool is_numbered(std::string_view name, std::string_view prefix) {
 
 [[noreturn]] void not_found(std::string_view name, const std::vector<Found>& devices) {
   std::string others;
-  for (const auto& [id, info] : devices) others += text(others.empty() ? "" : ", ", info.names[0], " (", info.description, ')');
+  for (const auto& [id, info] : devices)
+    others += text(others.empty() ? "" : ", ", info.names[0], " (", info.description, ')');
   fail(ErrorKind::device, "there is no device \"", name, "\": ", api().attempts,
        api().library == nullptr ? "" : text(", and its devices are ", others.empty() ? "none" : others));
 }
@@ -60,7 +62,8 @@ std::shared_ptr<Accelerator> open(std::string_view name) {
   static auto& contexts = *new std::map<cl_device_id, std::shared_ptr<Context>>;
   const std::scoped_lock lock(mutex);
   const std::vector<Found> devices = find_devices();
-  const auto found = std::ranges::find_if(devices, [&](const Found& device) { return std::ranges::count(device.info.names, full_name) > 0; });
+  const auto found = std::ranges::find_if(
+      devices, [&](const Found& device) { return std::ranges::count(device.info.names, full_name) > 0; });
   if (found == devices.end()) not_found(name, devices);
   std::shared_ptr<Context>& shared = contexts[found->id];
   if (shared) return shared;
@@ -75,8 +78,10 @@ std::shared_ptr<Accelerator> adopt(void* native_context, void* native_queue) {
   if (context == nullptr || queue == nullptr) invalid_argument("the OpenCL context or queue is null");
   if (api().library == nullptr) not_found("opencl", {});
   const auto get = api().clGetCommandQueueInfo;
-  if (query<cl_context>(get, queue, CL_QUEUE_CONTEXT) != context) invalid_argument("the queue belongs to another OpenCL context");
-  if ((query<cl_command_queue_properties>(get, queue, CL_QUEUE_PROPERTIES) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
+  if (query<cl_context>(get, queue, CL_QUEUE_CONTEXT) != context)
+    invalid_argument("the queue belongs to another OpenCL context");
+  if ((query<cl_command_queue_properties>(get, queue, CL_QUEUE_PROPERTIES) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) !=
+      0) {
     invalid_argument("the queue runs out of order, and Tercel needs one that runs in order");
   }
   cl_device_id id = query<cl_device_id>(get, queue, CL_QUEUE_DEVICE);
@@ -86,7 +91,8 @@ std::shared_ptr<Accelerator> adopt(void* native_context, void* native_queue) {
   OwnedContext owned_context(context);
   check(api().clRetainCommandQueue(queue), "retain the queue");
   OwnedQueue owned_queue(queue);
-  return std::make_shared<Context>(found == devices.end() ? "opencl" : found->info.names[0], id, std::move(owned_context), std::move(owned_queue));
+  return std::make_shared<Context>(found == devices.end() ? "opencl" : found->info.names[0], id,
+                                   std::move(owned_context), std::move(owned_queue));
 }
 
 void* native_context(const Accelerator& accelerator) { return static_cast<const Context&>(accelerator).handle(); }

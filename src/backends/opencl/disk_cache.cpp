@@ -30,7 +30,8 @@ std::string digest(std::string_view bytes) {
 
 // Empty if there is nowhere to put it.
 fs::path file_of(std::string_view key) {
-  for (const auto& [variable, below] : {std::pair{"TERCEL_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "tercel"}, {"HOME", ".cache/tercel"}}) {
+  for (const auto& [variable, below] :
+       {std::pair{"TERCEL_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "tercel"}, {"HOME", ".cache/tercel"}}) {
     const char* folder = std::getenv(variable);
     if (folder != nullptr && *folder != '\0') return fs::path(folder) / below / text(digest(key), extension);
   }

@@ -37,7 +37,8 @@ void coalesce(std::span<Operand> inputs, Operand& output) {
   }
 }
 
-KernelSource map_kernel(const Target& target, const Expression& expression, std::vector<Operand> inputs, Operand output, bool allows_vectors) {
+KernelSource map_kernel(const Target& target, const Expression& expression, std::vector<Operand> inputs, Operand output,
+                        bool allows_vectors) {
   coalesce(inputs, output);
   KernelSource source(target, {"map"});
   source.set_width(allows_vectors ? width_for(output.layout.shape.back()) : 1);
@@ -56,7 +57,8 @@ void define_indices(KernelSource& source, const Task& task, int axis) {
   if (const Constant* constant = task.input_constant(1)) {
     const Constant::Elements elements = constant->elements();
     const auto* first = reinterpret_cast<const int64_t*>(elements.get()) + task.input_layout(1).offset;
-    is_checked = std::any_of(first, first + count, [&](int64_t index) { return index < -shape[axis] || index >= shape[axis]; });
+    is_checked =
+        std::any_of(first, first + count, [&](int64_t index) { return index < -shape[axis] || index >= shape[axis]; });
   }
   source.define("IS_CHECKED", int64_t{is_checked});
   if (!is_checked) return;
@@ -77,7 +79,9 @@ KernelSource copy_kernel(const Target& target, const Operand& from, const Operan
   return source;
 }
 
-KernelSource kernel_for(const Task& task, const Copy& /*copy*/) { return copy_kernel(task.target, task.input(0), task.output()); }
+KernelSource kernel_for(const Task& task, const Copy& /*copy*/) {
+  return copy_kernel(task.target, task.input(0), task.output());
+}
 
 KernelSource kernel_for(const Task& task, const Map& /*map*/) {
   const Expression& expression = task.node.expression;

@@ -71,12 +71,16 @@ std::string form_of(const Instruction& step, DType from) {
     case Op::less: return "A < B";
     case Op::less_equal: return "A <= B";
     case Op::select: return text("convert_", mask_type(step.type), "#(A) != (", mask_type(step.type), "#)0 ? B : C");
-    case Op::cast: return is_float(from) && !is_float(step.type) && step.type != DType::boolean ? "convert_long#_sat(A != A ? (T)0 : A)" : "A";
+    case Op::cast:
+      return is_float(from) && !is_float(step.type) && step.type != DType::boolean
+                 ? "convert_long#_sat(A != A ? (T)0 : A)"
+                 : "A";
     case Op::quantize: {
       const auto [lowest, highest] = integer_range(step.type);
       return text("clamp(rint(A != A ? (T)0 : A) + B, (T)", lowest, ", (T)", highest, ')');
     }
-    default: return std::string(is_float(step.type) ? float_form(step.op, from == DType::float64) : integer_form(step.op));
+    default:
+      return std::string(is_float(step.type) ? float_form(step.op, from == DType::float64) : integer_form(step.op));
   }
 }
 
@@ -97,7 +101,8 @@ class Printer {
       if (!is_comparison(step.op)) value = "(" + value + " != (" + zero + ")0)";
       value = "convert_" + type + value + " & (" + type + ")1";
     } else {
-      value = (step.type == DType::float16 && operand_count(step.op) > 0 ? "rounded_to_half(convert_" : "(convert_") + type + value + ")";
+      value = (step.type == DType::float16 && operand_count(step.op) > 0 ? "rounded_to_half(convert_" : "(convert_") +
+              type + value + ")";
     }
     return " const " + type + " v" + std::to_string(index) + " = " + value + ";";
   }
@@ -116,7 +121,9 @@ class Printer {
   }
 
   bool is_between_integers() const {
-    const auto brings_floats = [](const Instruction& step) { return (step.op == Op::input || step.op == Op::result) && is_float(step.type); };
+    const auto brings_floats = [](const Instruction& step) {
+      return (step.op == Op::input || step.op == Op::result) && is_float(step.type);
+    };
     return !is_float(expression_.back().type) && std::ranges::none_of(expression_, brings_floats);
   }
 
@@ -159,7 +166,8 @@ std::string combination(Op op, DType type) {
   return text(type == DType::float16 ? "rounded_to_half" : "", "((a)", sign, "(b))");
 }
 
-void define_finish(KernelSource& source, const Expression& expression, std::span<const Operand> inputs, const Operand& output) {
+void define_finish(KernelSource& source, const Expression& expression, std::span<const Operand> inputs,
+                   const Operand& output) {
   const std::string here = "_at(" + coordinates(output.layout.rank()) + ")";
   Printer printer(source, expression, inputs, here);
   std::string code;

@@ -40,7 +40,8 @@ const Constant* Task::input_constant(size_t index) const {
   return known ? known->constant.get() : nullptr;
 }
 
-Constant::Elements Task::packed(size_t index, std::vector<int64_t> form, const std::function<Constant::Elements()>& pack) const {
+Constant::Elements Task::packed(size_t index, std::vector<int64_t> form,
+                                const std::function<Constant::Elements()>& pack) const {
   return packed_for(target.context, *input_constant(index), std::move(form), pack);
 }
 
@@ -56,7 +57,8 @@ Operand reshaped(Operand operand, const Dims& shape) {
 }
 
 bool takes_any_strides(const Node& node) {
-  return node.as<Map>() || node.as<Lookup>() || node.integer_sum() || node.as<Pool>() || node.as<Resize>() || node.as<Attention>();
+  return node.as<Map>() || node.as<Lookup>() || node.integer_sum() || node.as<Pool>() || node.as<Resize>() ||
+         node.as<Attention>();
 }
 
 std::vector<KernelSource> kernels_for(const Task& task) {

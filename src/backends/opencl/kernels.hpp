@@ -11,7 +11,8 @@ namespace tercel::opencl {
 // A node that is to become kernels.
 class Task {
  public:
-  Task(const Target& target, const PlacedGraph& placed, NodeId id) : target(target), node(placed.graph[id]), placed_(placed), id_(id) {}
+  Task(const Target& target, const PlacedGraph& placed, NodeId id)
+      : target(target), node(placed.graph[id]), placed_(placed), id_(id) {}
 
   // A constant goes to the device when first asked for, and stays for as long as the model needs it.
   Operand input(size_t index) const { return operand(node.inputs[index]); }
@@ -25,7 +26,8 @@ class Task {
   // Null unless the input lies in a constant.
   const Constant* input_constant(size_t index) const;
   // The input's constant in the form that `pack` uploads. `form` tells it from others.
-  Constant::Elements packed(size_t index, std::vector<int64_t> form, const std::function<Constant::Elements()>& pack) const;
+  Constant::Elements packed(size_t index, std::vector<int64_t> form,
+                            const std::function<Constant::Elements()>& pack) const;
 
   const Target& target;
   const Node& node;

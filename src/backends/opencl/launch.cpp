@@ -11,7 +11,8 @@ namespace {
 
 template <class T>
 void set_argument(cl_kernel kernel, size_t index, T value) {
-  check(api().clSetKernelArg(kernel, index, sizeof(T), static_cast<const void*>(&value)), "set an argument");  // NOLINT(bugprone-sizeof-expression)
+  check(api().clSetKernelArg(kernel, index, sizeof(T), static_cast<const void*>(&value)),
+        "set an argument");  // NOLINT(bugprone-sizeof-expression)
 }
 
 }  // namespace
@@ -37,7 +38,8 @@ void Launch::enqueue(const Context& context, std::byte* const* blocks, cl_comman
     set_argument<cl_long>(kernel_.get(), 2 * index + 1, offset / size_of(operand.type) + operand.layout.offset);
     addresses_[index] = address;
   }
-  check(api().clEnqueueNDRangeKernel(queue, kernel_.get(), 1, nullptr, &items_, &group_, 0, nullptr, event), "launch a kernel");
+  check(api().clEnqueueNDRangeKernel(queue, kernel_.get(), 1, nullptr, &items_, &group_, 0, nullptr, event),
+        "launch a kernel");
 }
 
 Compiled compile_kernels(Context& context, const std::function<std::vector<KernelSource>(int64_t)>& write) {
@@ -48,7 +50,8 @@ Compiled compile_kernels(Context& context, const std::function<std::vector<Kerne
     std::vector<Launch> launches;
     for (OwnedKernel& kernel : context.programs().kernels(sources)) {
       const KernelSource& source = sources[launches.size()];
-      const auto allowed = query<size_t>(api().clGetKernelWorkGroupInfo, kernel.get(), device.id, CL_KERNEL_WORK_GROUP_SIZE);
+      const auto allowed =
+          query<size_t>(api().clGetKernelWorkGroupInfo, kernel.get(), device.id, CL_KERNEL_WORK_GROUP_SIZE);
       if (std::cmp_less(allowed, source.group())) break;
       launches.emplace_back(std::move(kernel), source);
     }

@@ -32,6 +32,7 @@ struct Compiled {
 
 // Compiles what `write` gives for work-groups of at most `largest_group`. Where a kernel turns out to allow less than
 // its device does, it asks again for smaller ones.
-Compiled compile_kernels(Context& context, const std::function<std::vector<KernelSource>(int64_t largest_group)>& write);
+Compiled compile_kernels(Context& context,
+                         const std::function<std::vector<KernelSource>(int64_t largest_group)>& write);
 
 }  // namespace tercel::opencl

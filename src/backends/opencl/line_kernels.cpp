@@ -54,7 +54,9 @@ KernelSource line_kernel(const Task& task, std::string_view body, const Dims& li
 KernelSource kernel_for(const Task& task, const Reduce& reduce) {
   const DType type = task.input_node(0).type;
   const bool is_extreme = reduce.kind == Reduction::min || reduce.kind == Reduction::max;
-  const auto [lowest, highest] = is_float(type) ? std::pair(-infinity, infinity) : type == DType::boolean ? std::pair(0.0, 1.0) : integer_range(type);
+  const auto [lowest, highest] = is_float(type)           ? std::pair(-infinity, infinity)
+                                 : type == DType::boolean ? std::pair(0.0, 1.0)
+                                                          : integer_range(type);
   const auto [op, identity] = reduce.kind == Reduction::min       ? std::pair(Op::min, highest)
                               : reduce.kind == Reduction::max     ? std::pair(Op::max, lowest)
                               : reduce.kind == Reduction::product ? std::pair(Op::multiply, 1.0)
@@ -64,7 +66,9 @@ KernelSource kernel_for(const Task& task, const Reduce& reduce) {
   source.define("total_t", register_type(total));
   source.define("IDENTITY", source.literal(identity, total));
   source.define("COMBINE(a, b)", combination(op, total));
-  source.define("RESULT", reduce.kind != Reduction::mean ? "total" : is_float(type) ? "total / length" : "(ulong)total / max(length, 1)");
+  source.define("RESULT", reduce.kind != Reduction::mean ? "total"
+                          : is_float(type)               ? "total / length"
+                                                         : "(ulong)total / max(length, 1)");
   return source;
 }
 
@@ -117,9 +121,15 @@ KernelSource kernel_for(const Task& task, const Attention& rule) {
   source.define("HAS_BIAS", int64_t{task.node.inputs.size() > 3});
   source.define("ZEROES_NAN", int64_t{rule.zeroes_nan});
   source.define("SCALE", source.literal(rule.scale, DType::float32));
-  source.numbers({{"rows", shape[1]}, {"heads", shape[2]}, {"columns", shape[3]}, {"count", keys[1]}, {"depth", keys[3]},
-                  {"sharing", shape[2] / keys[2]}, {"horizon", std::min(rule.horizon, keys[1])},
-                  {"row_tiles", row_tiles}, {"column_tiles", column_tiles}});
+  source.numbers({{"rows", shape[1]},
+                  {"heads", shape[2]},
+                  {"columns", shape[3]},
+                  {"count", keys[1]},
+                  {"depth", keys[3]},
+                  {"sharing", shape[2] / keys[2]},
+                  {"horizon", std::min(rule.horizon, keys[1])},
+                  {"row_tiles", row_tiles},
+                  {"column_tiles", column_tiles}});
   source.input("queries", task.input(0), terms);
   source.input("keys", task.input(1), terms);
   source.input("values", task.input(2), source.width());

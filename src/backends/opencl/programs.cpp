@@ -20,7 +20,8 @@ std::string binary_of(cl_program program) {
   if (api().clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr) != CL_SUCCESS) return {};
   std::string binary(size, '\0');
   char* data = binary.data();
-  const cl_int status = api().clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof data, static_cast<void*>(&data), nullptr);
+  const cl_int status =
+      api().clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof data, static_cast<void*>(&data), nullptr);
   return status == CL_SUCCESS ? binary : "";
 }
 
@@ -32,7 +33,8 @@ OwnedProgram Programs::load(const std::string& key) const {
   const size_t size = binary->size();
   const auto* data = reinterpret_cast<const unsigned char*>(binary->data());
   OwnedProgram program(api().clCreateProgramWithBinary(context_, 1, &device_.id, &size, &data, nullptr, nullptr));
-  if (program && api().clBuildProgram(program.get(), 1, &device_.id, options, nullptr, nullptr) != CL_SUCCESS) return nullptr;
+  if (program && api().clBuildProgram(program.get(), 1, &device_.id, options, nullptr, nullptr) != CL_SUCCESS)
+    return nullptr;
   return program;
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <random>  //TUNE
 #include <vector>
-#include <random> //TUNE
 
 #include "backends/opencl/context.hpp"
 
@@ -14,14 +14,16 @@ namespace {
 // In cycles of a compute unit, which is taken to run items in sets of 32.
 double cost_of(const Product& product, const Schedule& schedule, int64_t units) {
   const auto real = [](int64_t x) { return static_cast<double>(x); };
-  const int64_t groups = ceil_div(product.count * schedule.pixel_tiles(product) * schedule.output_tiles(product), units);
+  const int64_t groups =
+      ceil_div(product.count * schedule.pixel_tiles(product) * schedule.output_tiles(product), units);
   const double sets = real(groups * ceil_div(schedule.group(), 32));
   const double steps = real(product.taps * ceil_div(product.depth, product.terms * schedule.parts));
   const double sums = real(schedule.pixels * schedule.vectors * product.width);
   const double loads = real(schedule.pixels + schedule.vectors * product.terms);
   const double issue = sets * (steps * std::max(sums * real(product.terms) / 4 + loads, 4 * loads) + 3 * sums + 20);
   const double traffic = real(groups * product.taps * product.depth) *
-                         real(schedule.down * schedule.pixels + schedule.across * schedule.vectors * product.width) / 10;
+                         real(schedule.down * schedule.pixels + schedule.across * schedule.vectors * product.width) /
+                         10;
   const double waiting = std::ceil(sets * (40 + 2 * sums) / 2048) * (steps * 200 + 800 + 10 * real(schedule.parts));
   return std::hypot(issue, traffic, waiting);
 }
@@ -31,26 +33,35 @@ double cost_of(const Product& product, const Schedule& schedule, int64_t units) 
 Schedule choose_schedule(const Product& product, const Target& target) {
   using Tile = std::pair<int64_t, int64_t>;
   const int64_t unit = 4 / product.width;
-  const std::vector<Tile> tiles = target.is_specialised ? std::vector<Tile>{{1, 1}, {2, unit}, {4, unit}, {8, unit}, {4, 2 * unit}, {8, 2 * unit}}
-                                                        : std::vector<Tile>{{4, 1}};
-  const int64_t least_group = target.is_specialised ? std::min<int64_t>(64, target.largest_group) : target.largest_group;
+  const std::vector<Tile> tiles =
+      target.is_specialised ? std::vector<Tile>{{1, 1}, {2, unit}, {4, unit}, {8, unit}, {4, 2 * unit}, {8, 2 * unit}}
+                            : std::vector<Tile>{{4, 1}};
+  const int64_t least_group =
+      target.is_specialised ? std::min<int64_t>(64, target.largest_group) : target.largest_group;
   Schedule best{};
-  std::vector<std::pair<double, Schedule>> all; //TUNE
+  std::vector<std::pair<double, Schedule>> all;  // TUNE
   double least = std::numeric_limits<double>::infinity();
   for (const auto& [pixels, vectors] : tiles) {
     if (pixels * product.width * product.sum_bytes > local_bytes_per_item) continue;
     for (int64_t group = least_group; group <= target.largest_group; group *= 2) {
-      for (int64_t parts = 1; parts <= group && parts / 2 * product.terms < std::max<int64_t>(product.depth, 1); parts *= 2) {
+      for (int64_t parts = 1; parts <= group && parts / 2 * product.terms < std::max<int64_t>(product.depth, 1);
+           parts *= 2) {
         for (int64_t across = 1; across * parts <= group; across *= 2) {
           const Schedule schedule{pixels, vectors, group / (across * parts), across, parts};
           const double cost = cost_of(product, schedule, target.context.properties().compute_units);
-          all.emplace_back(cost, schedule); //TUNE
+          all.emplace_back(cost, schedule);  // TUNE
           if (cost < least) std::tie(least, best) = std::pair(cost, schedule);
         }
       }
     }
   }
-  if (const char* s = std::getenv("TERCEL_SWEEP")) { static std::mt19937 r(atoi(s)); std::ranges::sort(all, {}, &std::pair<double, Schedule>::first); size_t n = 0; while (n < all.size() && all[n].first < least * atof(std::getenv("TERCEL_SPAN")) + 200) ++n; return all[r() % n].second; } //TUNE
+  if (const char* s = std::getenv("TERCEL_SWEEP")) {
+    static std::mt19937 r(atoi(s));
+    std::ranges::sort(all, {}, &std::pair<double, Schedule>::first);
+    size_t n = 0;
+    while (n < all.size() && all[n].first < least * atof(std::getenv("TERCEL_SPAN")) + 200) ++n;
+    return all[r() % n].second;
+  }  // TUNE
   return best;
 }
 

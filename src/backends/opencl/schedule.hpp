@@ -33,7 +33,9 @@ struct Schedule {
 
   int64_t group() const { return down * across * parts; }
   int64_t pixel_tiles(const Product& product) const { return ceil_div(product.pixels, down * pixels); }
-  int64_t output_tiles(const Product& product) const { return ceil_div(product.outputs, across * vectors * product.width); }
+  int64_t output_tiles(const Product& product) const {
+    return ceil_div(product.outputs, across * vectors * product.width);
+  }
 };
 
 // Unless the target is specialised, the tile and the size of the group do not depend on the sizes.

@@ -19,7 +19,8 @@ namespace {
 constexpr int64_t largest_number = std::numeric_limits<int32_t>::max() - (1 << 16);
 
 void check_size(int64_t size) {
-  if (std::abs(size) > largest_number) unsupported("OpenCL kernels count elements in 32 bits, which ", size, " exceeds");
+  if (std::abs(size) > largest_number)
+    unsupported("OpenCL kernels count elements in 32 bits, which ", size, " exceeds");
 }
 
 // Whether each vector that a kernel takes of it lies in one aligned piece.
@@ -27,7 +28,8 @@ bool is_vector(const Operand& operand, int64_t width) {
   const Strided& layout = operand.layout;
   bool fits = width > 1 && layout.shape.back() > 1 && layout.strides.back() == 1 && layout.offset % width == 0 &&
               width * size_of(operand.type) <= device_alignment;
-  for (int axis = 0; axis + 1 < layout.rank(); ++axis) fits &= layout.shape[axis] == 1 || layout.strides[axis] % width == 0;
+  for (int axis = 0; axis + 1 < layout.rank(); ++axis)
+    fits &= layout.shape[axis] == 1 || layout.strides[axis] % width == 0;
   return fits;
 }
 
@@ -41,7 +43,8 @@ std::string_view template_text(std::string_view name) {
 }
 
 std::string register_type(DType type, int64_t width) {
-  static constexpr std::array names{"float", "float", "double", "char", "uchar", "short", "ushort", "int", "uint", "long", "uchar"};
+  static constexpr std::array names{"float",  "float", "double", "char", "uchar", "short",
+                                    "ushort", "int",   "uint",   "long", "uchar"};
   return names[static_cast<size_t>(type)] + (width > 1 ? std::to_string(width) : "");
 }
 
@@ -69,7 +72,8 @@ std::string KernelSource::literal(double value, DType type) {
     return name;
   };
   if (type == DType::float16) value = static_cast<Half>(value);
-  if (register_type(type) == "float") return "as_float(" + word(std::bit_cast<uint32_t>(static_cast<float>(value))) + ")";
+  if (register_type(type) == "float")
+    return "as_float(" + word(std::bit_cast<uint32_t>(static_cast<float>(value))) + ")";
   const auto whole = [&] {
     if (type == DType::boolean || std::isnan(value)) return int64_t{type == DType::boolean && value != 0};
     return value >= 0x1p63 ? std::numeric_limits<int64_t>::max() : static_cast<int64_t>(std::max(value, -0x1p63));
@@ -82,7 +86,8 @@ std::string KernelSource::literal(double value, DType type) {
 
 void KernelSource::need(DType type) const {
   const Properties& device = target_.context.properties();
-  if (type == DType::float64 && !device.has_extension("cl_khr_fp64")) unsupported(device.name, " has no float64 arithmetic");
+  if (type == DType::float64 && !device.has_extension("cl_khr_fp64"))
+    unsupported(device.name, " has no float64 arithmetic");
 }
 
 void KernelSource::set_width(int64_t width) {
@@ -91,8 +96,12 @@ void KernelSource::set_width(int64_t width) {
   define("WIDE(name)", width > 1 ? "JOIN(name, WIDTH)" : "name");
 }
 
-void KernelSource::input(std::string_view name, const Operand& operand, int64_t width) { add_array(name, operand, width, false); }
-void KernelSource::output(std::string_view name, const Operand& operand, int64_t width) { add_array(name, operand, width, true); }
+void KernelSource::input(std::string_view name, const Operand& operand, int64_t width) {
+  add_array(name, operand, width, false);
+}
+void KernelSource::output(std::string_view name, const Operand& operand, int64_t width) {
+  add_array(name, operand, width, true);
+}
 
 void KernelSource::add_array(std::string_view name, const Operand& operand, int64_t width, bool is_written) {
   need(operand.type);
@@ -114,10 +123,15 @@ void KernelSource::add_array(std::string_view name, const Operand& operand, int6
   const std::string type = register_type(operand.type, width);
   define(x + "_t", type);
   define(x + "_at(" + coordinates(layout.rank()) + ")", "(",
-         joined(layout.rank(), " + ", [&](const std::string& axis) { return "(c" + axis + ") * " + x + '_' + axis; }), ")");
+         joined(layout.rank(), " + ", [&](const std::string& axis) { return "(c" + axis + ") * " + x + '_' + axis; }),
+         ")");
 
-  const auto position = [&](const std::string& lane) { return "(p) + " + lane + " * " + x + '_' + std::to_string(layout.rank() - 1); };
-  const auto load = [&](const std::string& lane) { return is_half ? "vload_half(" + position(lane) + ", " + x + ")" : x + "[" + position(lane) + "]"; };
+  const auto position = [&](const std::string& lane) {
+    return "(p) + " + lane + " * " + x + '_' + std::to_string(layout.rank() - 1);
+  };
+  const auto load = [&](const std::string& lane) {
+    return is_half ? "vload_half(" + position(lane) + ", " + x + ")" : x + "[" + position(lane) + "]";
+  };
   const auto store = [&](const std::string& lane) {
     const std::string value = width > 1 ? "(v).s" + lane : "(v)";
     return is_half ? "vstore_half(" + value + ", " + position(lane) + ", " + x + ")" : load(lane) + " = " + value;
@@ -151,7 +165,8 @@ void KernelSource::cover(const Dims& shape) {
     const bool is_last = axis == shape.rank() - 1;
     const std::string size = "n" + std::to_string(axis);
     if (axis > 0) number(size, shape[axis] / (is_last ? width_ : 1));
-    code += " const int c" + std::to_string(axis) + " = rest" + (axis > 0 ? " % " + size : "") + (is_last ? " * WIDTH;" : ";");
+    code += " const int c" + std::to_string(axis) + " = rest" + (axis > 0 ? " % " + size : "") +
+            (is_last ? " * WIDTH;" : ";");
     if (axis > 0) code += " rest /= " + size + ";";
   }
   define("COORDINATES", code);

@@ -1,5 +1,5 @@
-// A kernel's text is templates from kernels/, which form its body, and the definitions that they need. Sizes and scalars
-// are constants in a specialised kernel and arguments in any other, under the same names.
+// A kernel's text is templates from kernels/, which form its body, and the definitions that they need. Sizes and
+// scalars are constants in a specialised kernel and arguments in any other, under the same names.
 #pragma once
 
 #include <initializer_list>

@@ -8,7 +8,8 @@ namespace tercel::opencl {
 
 double Stopwatch::seconds_of(Launch& launch, std::byte* const* blocks) {
   if (!queue_) {
-    queue_.reset(checked("create a queue", api().clCreateCommandQueue, context_.handle(), context_.properties().id, CL_QUEUE_PROFILING_ENABLE));
+    queue_.reset(checked("create a queue", api().clCreateCommandQueue, context_.handle(), context_.properties().id,
+                         CL_QUEUE_PROFILING_ENABLE));
   }
   context_.finish();
   cl_event event = nullptr;
@@ -49,7 +50,8 @@ double Stopwatch::floor_seconds(const Work& work) {
     seconds_per_byte_ = best_seconds(8 * items, 0) / static_cast<double>(8 * items * 32);
     seconds_per_multiply_ = best_seconds(items, rounds) / static_cast<double>(items * rounds * 32);
   }
-  return std::max(static_cast<double>(work.multiplies) * *seconds_per_multiply_, static_cast<double>(work.bytes) * seconds_per_byte_);
+  return std::max(static_cast<double>(work.multiplies) * *seconds_per_multiply_,
+                  static_cast<double>(work.bytes) * seconds_per_byte_);
 }
 
 }  // namespace tercel::opencl

@@ -37,7 +37,8 @@ OwnedMemory import_arm(const Context& context, intptr_t type, void* memory, size
 // Above every pointer, and never given out again: a kernel whose addresses are as before has the same buffers.
 std::byte* new_address(int64_t bytes) {
   static std::atomic<uintptr_t> next = uintptr_t{1} << 62U;
-  return reinterpret_cast<std::byte*>(next.fetch_add(round_up(bytes + 1, shared_page)));  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<std::byte*>(
+      next.fetch_add(round_up(bytes + 1, shared_page)));  // NOLINT(performance-no-int-to-ptr)
 }
 
 }  // namespace
@@ -131,9 +132,11 @@ std::shared_ptr<HostView> Storage::map(Access access) {
 
 OwnedMemory Context::create(cl_mem_flags flags, int64_t bytes, const void* host) {
   if (bytes > properties_.largest_allocation) {
-    fail(ErrorKind::out_of_memory, name_, " cannot allocate ", bytes, " bytes: its limit is ", properties_.largest_allocation);
+    fail(ErrorKind::out_of_memory, name_, " cannot allocate ", bytes, " bytes: its limit is ",
+         properties_.largest_allocation);
   }
-  return OwnedMemory(checked("allocate a buffer", api().clCreateBuffer, handle(), flags, bytes, const_cast<void*>(host)));
+  return OwnedMemory(
+      checked("allocate a buffer", api().clCreateBuffer, handle(), flags, bytes, const_cast<void*>(host)));
 }
 
 std::shared_ptr<DeviceStorage> Context::allocate(int64_t bytes) {
@@ -153,7 +156,8 @@ bool Context::shares_host_memory() {
     std::array<std::byte, shared_page> bytes{};
   };
   const auto page = std::make_shared<Page>();
-  const auto shared = Storage::make(*this, create(CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, shared_page, page.get()), page);
+  const auto shared =
+      Storage::make(*this, create(CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, shared_page, page.get()), page);
   const std::byte mark{1};
   copy(array_of_bytes(const_cast<std::byte*>(constant(&mark, 1).get()), 1), array_of_bytes(shared->address, 1));
   finish();
@@ -161,7 +165,8 @@ bool Context::shares_host_memory() {
 }
 
 std::shared_ptr<DeviceStorage> Context::import(HostMemory memory) {
-  if (reinterpret_cast<uintptr_t>(memory.data) % shared_page != 0 || memory.bytes % cache_line != 0 || memory.bytes == 0) {
+  if (reinterpret_cast<uintptr_t>(memory.data) % shared_page != 0 || memory.bytes % cache_line != 0 ||
+      memory.bytes == 0) {
     invalid_argument("the imported memory is not aligned for ", name_, ": its address must be a multiple of ",
                      shared_page, ", and its size a positive multiple of ", cache_line);
   }
@@ -173,15 +178,18 @@ std::shared_ptr<DeviceStorage> Context::import(HostMemory memory) {
   if (!shares_host_memory_) {
     unsupported(name_, " (", properties_.name, ") cannot share the host's memory: copy to a tensor of its own instead");
   }
-  return Storage::make(*this, create(CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, static_cast<int64_t>(keep->bytes), keep->data), keep);
+  return Storage::make(
+      *this, create(CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, static_cast<int64_t>(keep->bytes), keep->data), keep);
 }
 
 std::shared_ptr<DeviceStorage> Context::import(OpenClBuffer memory) {
   auto* buffer = static_cast<cl_mem>(memory.handle);
   if (buffer == nullptr) invalid_argument("the imported cl_mem is null");
   const auto get = api().clGetMemObjectInfo;
-  if (query<cl_context>(get, buffer, CL_MEM_CONTEXT) != handle()) invalid_argument("the imported cl_mem belongs to another OpenCL context");
-  if (query<cl_mem_object_type>(get, buffer, CL_MEM_TYPE) != CL_MEM_OBJECT_BUFFER) invalid_argument("the imported cl_mem is an image, not a buffer");
+  if (query<cl_context>(get, buffer, CL_MEM_CONTEXT) != handle())
+    invalid_argument("the imported cl_mem belongs to another OpenCL context");
+  if (query<cl_mem_object_type>(get, buffer, CL_MEM_TYPE) != CL_MEM_OBJECT_BUFFER)
+    invalid_argument("the imported cl_mem is an image, not a buffer");
   if (reinterpret_cast<uintptr_t>(query<void*>(get, buffer, CL_MEM_HOST_PTR)) % device_alignment != 0) {
     invalid_argument("the imported cl_mem is not aligned: its host pointer must be a multiple of ", device_alignment);
   }
@@ -205,7 +213,9 @@ std::shared_ptr<DeviceStorage> Context::import(DmaBuf memory) {
     return Storage::make(*this, import_arm(*this, arm_import_dma_buf, &keep->descriptor, memory.bytes), keep);
   }
   if (!properties_.has_extension("cl_khr_external_memory_dma_buf")) {
-    unsupported(name_, " (", properties_.name, ") cannot import a dma-buf: it has neither cl_khr_external_memory_dma_buf nor cl_arm_import_memory_dma_buf");
+    unsupported(
+        name_, " (", properties_.name,
+        ") cannot import a dma-buf: it has neither cl_khr_external_memory_dma_buf nor cl_arm_import_memory_dma_buf");
   }
   const auto create_external = extension_function<CreateWithProperties>(properties_, "clCreateBufferWithProperties");
   const auto acquire = extension_function<HandOver>(properties_, "clEnqueueAcquireExternalMemObjectsKHR");

@@ -20,8 +20,11 @@ void define_taps(KernelSource& source, const Task& task, const Window& window) {
     const std::string name = i == 0 ? "row" : "column";
     const int64_t size = task.input_node(0).shape[i + 1];
     const int64_t end = (task.node.shape[i + 1] - 1) * axis.stride + axis.reach() - axis.before;
-    source.numbers({{name + "_count", size}, {name + "_taps", axis.size}, {name + "_stride", axis.stride},
-                    {name + "_dilation", axis.dilation}, {name + "_before", axis.before}});
+    source.numbers({{name + "_count", size},
+                    {name + "_taps", axis.size},
+                    {name + "_stride", axis.stride},
+                    {name + "_dilation", axis.dilation},
+                    {name + "_before", axis.before}});
     if (task.node.as<Pool>()) source.number(name + "_after", axis.after);
     axis.spread > 1 ? source.number(name + "_spread", axis.spread) : source.define(name + "_spread", 1);
     is_padded |= axis.before > 0 || end > size || axis.spread > 1;
@@ -86,9 +89,11 @@ Operand dot_weights(const Task& task, int64_t groups) {
       const int64_t bytes = count * size_of(constant->type());
       const Constant::Elements elements = constant->elements();
       const auto ordered = allocate_bytes(bytes);
-      copy_elements({constant->type(), layout, const_cast<std::byte*>(elements.get())}, {constant->type(), dense, ordered.get()});
+      copy_elements({constant->type(), layout, const_cast<std::byte*>(elements.get())},
+                    {constant->type(), dense, ordered.get()});
       if (type != DType::float16) return task.target.context.constant(ordered.get(), bytes);
-      return upload_halves(task.target.context, {reinterpret_cast<const float*>(ordered.get()), static_cast<size_t>(count)});
+      return upload_halves(task.target.context,
+                           {reinterpret_cast<const float*>(ordered.get()), static_cast<size_t>(count)});
     };
     return Operand{.type = type, .layout = dense, .constant = task.packed(1, std::move(form), pack)};
   };
@@ -124,7 +129,7 @@ KernelSource kernel_for(const Task& task, const Dot& dot) {
                         .depth = depth,
                         .width = width_for(outputs),
                         .terms = width_for(depth),
- .sum_bytes = size_of(task.input_node(2).type)};
+                        .sum_bytes = size_of(task.input_node(2).type)};
   const Schedule schedule = choose_schedule(product, task.target);
   const int64_t pixel_tiles = schedule.pixel_tiles(product);
   const int64_t output_tiles = schedule.output_tiles(product);
@@ -136,16 +141,25 @@ KernelSource kernel_for(const Task& task, const Dot& dot) {
   source.define("PIXELS", schedule.pixels);
   source.define("VECTORS", schedule.vectors);
   source.define("IS_SPLIT", int64_t{schedule.parts > 1 || !task.target.is_specialised});
-  source.numbers({{"across", schedule.across}, {"down", schedule.down}, {"parts", schedule.parts},
-                  {"pixel_tiles", pixel_tiles}, {"output_tiles", output_tiles}, {"groups", dot.groups},
-                  {"pixels", product.pixels}, {"n1", shape[1]}, {"n2", shape[2]}, {"outputs", outputs}, {"depth", depth}});
+  source.numbers({{"across", schedule.across},
+                  {"down", schedule.down},
+                  {"parts", schedule.parts},
+                  {"pixel_tiles", pixel_tiles},
+                  {"output_tiles", output_tiles},
+                  {"groups", dot.groups},
+                  {"pixels", product.pixels},
+                  {"n1", shape[1]},
+                  {"n2", shape[2]},
+                  {"outputs", outputs},
+                  {"depth", depth}});
   define_taps(source, task, dot.window);
   define_sums(source, task);
   source.input("x", task.input(0), product.terms);
   source.input("weights", weights, product.width);
   finish_window(source, task);
-  source.description += text(" tile ", schedule.pixels, 'x', schedule.vectors * product.width, " group ", schedule.down,
-                             'x', schedule.across, 'x', schedule.parts, weights.type == DType::float16 ? " float16" : "");
+  source.description +=
+      text(" tile ", schedule.pixels, 'x', schedule.vectors * product.width, " group ", schedule.down, 'x',
+           schedule.across, 'x', schedule.parts, weights.type == DType::float16 ? " float16" : "");
   return source;
 }
 
