@@ -14,6 +14,8 @@ using Json = nlohmann::ordered_json;
 struct Measurements {
   double first_run_ms = 0;
   std::vector<double> sorted_ms;
+  // With the inputs and the outputs in the host's memory, if the device has its own.
+  std::optional<double> host_median_ms;
   int64_t peak_resident_bytes = 0;
   MemoryUse memory;
   std::vector<StepProfile> steps;
@@ -33,27 +35,62 @@ int64_t peak_resident_bytes() {
   return 1024 * std::stoll(status.substr(at + key.size()));
 }
 
-Measurements measure(Session& session, size_t runs) {
+template <class Work>
+double milliseconds_of(const Work& work) {
+  Stopwatch stopwatch;
+  work();
+  return stopwatch.lap();
+}
+
+template <class Work>
+std::vector<double> sorted_times(size_t runs, const Work& work) {
   constexpr double default_ms = 1000;
   constexpr size_t least_runs = 10;
   constexpr size_t most_runs = 100'000;
-  constexpr size_t most_profiled_runs = 100;
-  const auto timed_run = [&] {
-    Stopwatch stopwatch;
-    session.run();
-    return stopwatch.lap();
-  };
-  Measurements result{.first_run_ms = timed_run()};
-  std::vector<double>& times = result.sorted_ms;
+  std::vector<double> times;
   for (double total_ms = 0; times.size() < (runs > 0 ? runs : most_runs);) {
-    total_ms += times.emplace_back(timed_run());
+    total_ms += times.emplace_back(milliseconds_of(work));
     if (runs == 0 && times.size() >= least_runs && total_ms >= default_ms) break;
   }
   std::ranges::sort(times);
+  return times;
+}
+
+Tensor like(const Tensor& tensor, Device device) {
+  return {device, {.type = tensor.type(), .shape = tensor.shape(), .layout = tensor.desc().layout}};
+}
+
+double host_median_ms(Session& session, size_t runs) {
+  std::vector<Tensor> outputs(session.model().outputs().size());
+  const std::vector<double> times = sorted_times(runs, [&] {
+    session.run();
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      const Tensor& output = session.output(index);
+      if (!outputs[index] || outputs[index].shape() != output.shape()) outputs[index] = like(output, Device::cpu());
+      copy(output, outputs[index]);
+    }
+  });
+  return times[times.size() / 2];
+}
+
+Measurements measure(Loaded& loaded, size_t runs) {
+  constexpr size_t most_profiled_runs = 100;
+  Session& session = loaded.session;
+  const auto run = [&] { session.run(); };
+  Measurements result{.first_run_ms = milliseconds_of(run)};
+  if (!loaded.device.is_host()) {
+    result.host_median_ms = host_median_ms(session, runs);
+    for (size_t index = 0; index < loaded.inputs.size(); ++index) {
+      const Tensor resident = like(loaded.inputs[index].tensor, loaded.device);
+      copy(loaded.inputs[index].tensor, resident);
+      session.bind_input(index, resident);
+    }
+  }
+  result.sorted_ms = sorted_times(runs, run);
   // Before the profile, which needs memory of its own to measure the machine.
   result.peak_resident_bytes = peak_resident_bytes();
   result.memory = session.memory_use();
-  result.steps = session.profile(static_cast<int>(std::min(times.size(), most_profiled_runs)));
+  result.steps = session.profile(static_cast<int>(std::min(result.sorted_ms.size(), most_profiled_runs)));
   return result;
 }
 
@@ -63,8 +100,8 @@ void print_json(const std::string& path, const Loaded& loaded, const Measurement
   Json inputs = Json::array();
   for (const BoundInput& input : loaded.inputs) {
     inputs.push_back({{"name", input.name},
-                      {"type", name_of(input.type)},
-                      {"shape", to_json(input.shape)},
+                      {"type", name_of(input.tensor.type())},
+                      {"shape", to_json(input.tensor.shape())},
                       {"source", input.source}});
   }
   Json steps = Json::array();
@@ -77,20 +114,22 @@ void print_json(const std::string& path, const Loaded& loaded, const Measurement
                      {"ms", 1e3 * step.seconds},
                      {"floor_ms", 1e3 * step.floor_seconds}});
   }
-  const Json report = {{"model", path},
-                       {"device", loaded.session.device_description()},
-                       {"threads", loaded.session.threads()},
-                       {"inputs", inputs},
-                       {"load_ms", loaded.milliseconds},
-                       {"first_run_ms", measured.first_run_ms},
-                       {"runs", measured.sorted_ms.size()},
-                       {"median_ms", measured.percentile_ms(0.5)},
-                       {"p99_ms", measured.percentile_ms(0.99)},
-                       {"peak_resident_bytes", measured.peak_resident_bytes},
-                       {"arena_bytes", measured.memory.arena},
-                       {"peak_live_bytes", measured.memory.peak_live},
-                       {"scratch_bytes", measured.memory.scratch},
-                       {"steps", steps}};
+  Json report = {{"model", path},
+                 {"device", loaded.session.device_description()},
+                 {"threads", loaded.session.threads()},
+                 {"inputs", inputs},
+                 {"device_ms", loaded.device_milliseconds},
+                 {"load_ms", loaded.milliseconds},
+                 {"first_run_ms", measured.first_run_ms},
+                 {"runs", measured.sorted_ms.size()},
+                 {"median_ms", measured.percentile_ms(0.5)},
+                 {"p99_ms", measured.percentile_ms(0.99)},
+                 {"peak_resident_bytes", measured.peak_resident_bytes},
+                 {"arena_bytes", measured.memory.arena},
+                 {"peak_live_bytes", measured.memory.peak_live},
+                 {"scratch_bytes", measured.memory.scratch},
+                 {"steps", steps}};
+  if (measured.host_median_ms) report["host_median_ms"] = *measured.host_median_ms;
   // Names come from the model's file, and need not be UTF-8.
   fmt::print("{}\n", report.dump(2, ' ', false, Json::error_handler_t::replace));
 }
@@ -123,6 +162,7 @@ void print_text(const Loaded& loaded, const Measurements& measured) {
   fmt::print("first run    {:.3f} ms\n", measured.first_run_ms);
   fmt::print("median       {:.3f} ms of {} runs\n", measured.percentile_ms(0.5), measured.sorted_ms.size());
   fmt::print("p99          {:.3f} ms\n", measured.percentile_ms(0.99));
+  if (measured.host_median_ms) fmt::print("with copies  {:.3f} ms from and to host memory\n", *measured.host_median_ms);
   fmt::print("peak memory  {:.1f} MB resident\n", megabytes(measured.peak_resident_bytes));
   fmt::print("arena        {:.3f} MB for {:.3f} MB alive at once, and {:.3f} MB of scratch\n",
              megabytes(measured.memory.arena), megabytes(measured.memory.peak_live),
@@ -133,7 +173,7 @@ void print_text(const Loaded& loaded, const Measurements& measured) {
 
 void bench(const ModelOptions& model, const BenchOptions& options) {
   Loaded loaded = load(model, WithoutFile::use_noise);
-  const Measurements measured = measure(loaded.session, options.runs);
+  const Measurements measured = measure(loaded, options.runs);
   if (options.json) {
     print_json(model.path, loaded, measured);
   } else {

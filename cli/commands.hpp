@@ -22,5 +22,6 @@ struct BenchOptions {
 
 void run(const ModelOptions& model, const RunOptions& options);
 void bench(const ModelOptions& model, const BenchOptions& options);
+void list_devices();
 
 }  // namespace tercel::cli

@@ -124,14 +124,14 @@ std::vector<BoundInput> bind_inputs(Session& session, const std::optional<std::s
                                  : Input{noise(port.type, shape.value_or(port.default_shape), index), "seeded noise"};
     if (asks_model && scaling.is_given()) source += ", by the model's metadata";
     session.bind_input(index, tensor);
-    bound.push_back({port.name, tensor.type(), tensor.shape(), source});
+    bound.push_back({port.name, tensor, source});
   }
   return bound;
 }
 
 void print_inputs(const std::vector<BoundInput>& inputs) {
   for (const BoundInput& input : inputs) {
-    fmt::print("input \"{}\" {}: {}\n", input.name, describe(input.type, input.shape), input.source);
+    fmt::print("input \"{}\" {}: {}\n", input.name, describe(input.tensor.type(), input.tensor.shape()), input.source);
   }
 }
 

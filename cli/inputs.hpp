@@ -21,8 +21,7 @@ enum class WithoutFile : uint8_t { fail, use_noise };
 
 struct BoundInput {
   std::string name;
-  DType type;
-  Dims shape;
+  Tensor tensor;
   std::string source;
 };
 

@@ -6,13 +6,17 @@ namespace tercel::cli {
 
 Loaded load(const ModelOptions& options, WithoutFile without_file) {
   Stopwatch reading;
+  const Device device = options.device ? Device::named(*options.device) : Device::from_environment();
+  const double device_ms = reading.lap();
+  const Precision precision = options.precision ? precision_named(*options.precision) : precision_from_environment();
   const Model model = Model::load(options.path);
-  Session session(options.signature ? model.signature(*options.signature) : model, {.threads = options.threads});
+  Session session(options.signature ? model.signature(*options.signature) : model,
+                  {device, options.threads, precision});
   const double reading_ms = reading.lap();
   std::vector<BoundInput> inputs = bind_inputs(session, options.metadata(), options.inputs, without_file);
   Stopwatch planning;
   session.prepare();
-  return {std::move(session), std::move(inputs), reading_ms + planning.lap()};
+  return {std::move(session), std::move(inputs), reading_ms + planning.lap(), device, device_ms};
 }
 
 }  // namespace tercel::cli

@@ -13,7 +13,9 @@ struct ModelOptions {
   std::string path;
   std::optional<std::string> signature;
   InputOptions inputs;
+  std::optional<std::string> device;
   int threads = 0;
+  std::optional<std::string> precision;
 
   // The file whose metadata describes the ports. That of a signature's ports is unknown.
   std::optional<std::string> metadata() const { return signature ? std::nullopt : std::optional(path); }
@@ -25,6 +27,9 @@ struct Loaded {
   std::vector<BoundInput> inputs;
   // To read the model and plan it. Reading the inputs is left out.
   double milliseconds;
+  Device device;
+  // To open the device, which is left out of the above too.
+  double device_milliseconds;
 };
 
 Loaded load(const ModelOptions& options, WithoutFile without_file);

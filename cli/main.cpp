@@ -10,7 +10,7 @@ namespace {
 
 constexpr const char* exit_codes =
     "Exit codes: 0 success, 1 another failure, 2 a wrong argument or input, 3 a file that cannot be read or written,\n"
-    "4 an invalid model, 5 an unsupported model, 6 too little memory.";
+    "4 an invalid model, 5 an unsupported model, 6 too little memory, 7 a device that is missing or failed.";
 
 int exit_code(ErrorKind kind) {
   switch (kind) {
@@ -19,6 +19,7 @@ int exit_code(ErrorKind kind) {
     case ErrorKind::invalid_model: return 4;
     case ErrorKind::unsupported: return 5;
     case ErrorKind::out_of_memory: return 6;
+    case ErrorKind::device: return 7;
   }
   return 1;
 }
@@ -50,6 +51,12 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   command
       .add_option("--signature", model.signature, "Run this function of a TFLite file, with its names for the ports")
       ->option_text("NAME");
+  command
+      .add_option("--device", model.device,
+                  "One that `tercel devices` lists, or gpu; the default is TERCEL_DEVICE, or cpu")
+      ->option_text("NAME");
+  command.add_option("--precision", model.precision, "The default is TERCEL_PRECISION, or exact")
+      ->option_text("exact|fast");
   add_count(command, "--threads", model.threads, "The default is TERCEL_THREADS, or the cores available");
   return command;
 }
@@ -76,6 +83,8 @@ int dispatch(int argc, char** argv) {
   add_count(bench_command, "--runs", bench_options.runs, "How many runs to time; the default fills a second");
   bench_command.add_flag("--json", bench_options.json, "Print JSON");
   bench_command.callback([&] { bench(model, bench_options); });
+
+  app.add_subcommand("devices", "List the devices that models can run on")->callback(list_devices);
 
   try {
     app.parse(argc, argv);

@@ -9,7 +9,7 @@ endif()
 file(GLOB support CONFIGURE_DEPENDS cpp/support/*.cpp)
 add_library(test_support OBJECT ${support})
 target_include_directories(test_support PUBLIC cpp ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(test_support PUBLIC tercel GTest::gtest)
+target_link_libraries(test_support PUBLIC tercel deps::opencl GTest::gtest)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(instruction_sets neon)

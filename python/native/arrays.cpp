@@ -98,7 +98,7 @@ HostMemory memory_if_like(nb::handle value, const Tensor& tensor) {
 
 nb::object shared_array(const Tensor& tensor) {
   constexpr int64_t most_copied_bytes = 4096;
-  if (dense_bytes(tensor) <= most_copied_bytes) return copied_array(tensor);
+  if (dense_bytes(tensor) <= most_copied_bytes || !tensor.device().is_host()) return copied_array(tensor);
   nb::object array = new_array(tensor, tensor.native_handle());
   nb::capsule owner(new Tensor(tensor), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
   if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) throw nb::python_error();
@@ -107,7 +107,11 @@ nb::object shared_array(const Tensor& tensor) {
 
 nb::object copied_array(const Tensor& tensor) {
   nb::object array = new_array(tensor, nullptr);
-  std::memcpy(PyArray_DATA(as_array(array)), tensor.native_handle(), dense_bytes(tensor));
+  if (tensor.device().is_host()) {
+    std::memcpy(PyArray_DATA(as_array(array)), tensor.native_handle(), dense_bytes(tensor));
+  } else {
+    copy(tensor, borrow_array(array).tensor);
+  }
   return array;
 }
 

@@ -22,7 +22,8 @@ std::optional<size_t> find_tensor(const std::vector<Port>& ports, int tensor_ind
 
 }  // namespace
 
-Interpreter::Interpreter(const Model& model, int threads) : session_(model, std::nullopt, threads) {
+Interpreter::Interpreter(const Model& model, const Name& device, int threads, const Name& precision)
+    : session_(model, device, threads, precision) {
   for (const Port& port : model.inputs()) inputs_.push_back(unallocated(port, port.default_shape));
   for (const Port& port : model.outputs()) output_shapes_.push_back(port.default_shape);
 }

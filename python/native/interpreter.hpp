@@ -9,7 +9,7 @@ namespace tercel::python {
 // LiteRT's way to run a model: the interpreter owns the inputs, and tensors go by their number in the file.
 class Interpreter {
  public:
-  Interpreter(const Model& model, int threads);
+  Interpreter(const Model& model, const Name& device, int threads, const Name& precision);
 
   void resize_input(int tensor_index, const Dims& shape);
   void allocate_tensors();

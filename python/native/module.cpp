@@ -13,6 +13,7 @@ namespace {
 
 using nb::literals::operator""_a;
 using Sizes = std::vector<int64_t>;
+using Options = nb::init<const Model&, const Name&, int, const Name&>;
 
 Sizes sizes(const Dims& dims) { return {dims.begin(), dims.end()}; }
 
@@ -29,6 +30,7 @@ const char* exception_name(ErrorKind kind) {
     case ErrorKind::unsupported: return "UnsupportedError";
     case ErrorKind::invalid_argument: return "InvalidArgumentError";
     case ErrorKind::out_of_memory: return "OutOfMemoryError";
+    case ErrorKind::device: return "DeviceError";
   }
   return "Error";
 }
@@ -77,10 +79,18 @@ void bind_model(nb::module_& module) {
       .def("signature", &Model::signature, "name"_a, nb::call_guard<nb::gil_scoped_release>());
 }
 
+nb::dict devices() {
+  nb::dict descriptions;
+  for (const auto& [names, description] : Device::list()) {
+    for (const std::string& name : names) descriptions[name.c_str()] = description;
+  }
+  return descriptions;
+}
+
 void bind_session(nb::module_& module) {
+  module.def("devices", &devices);
   nb::class_<SharedSession>(module, "Session")
-      .def(nb::init<const Model&, const std::optional<std::string>&, int>(), "model"_a, nb::kw_only(),
-           "device"_a = nb::none(), "threads"_a = 0)
+      .def(Options(), "model"_a, nb::kw_only(), "device"_a = nb::none(), "threads"_a = 0, "precision"_a = nb::none())
       .def_prop_ro("model", &SharedSession::model, nb::rv_policy::copy)
       .def_prop_ro("threads", &SharedSession::threads)
       .def_prop_ro("device", &SharedSession::device_description)
@@ -95,7 +105,8 @@ void bind_session(nb::module_& module) {
 struct InferenceSession {
   SharedSession session;
 
-  InferenceSession(const Model& model, int threads) : session(model, std::nullopt, threads) {}
+  InferenceSession(const Model& model, const Name& device, int threads, const Name& precision)
+      : session(model, device, threads, precision) {}
 
   nb::list run(nb::handle output_names, const nb::dict& input_feed) {
     return session.run(input_feed, output_names.is_none() || nb::len(output_names) > 0 ? output_names : nb::none());
@@ -104,13 +115,13 @@ struct InferenceSession {
 
 void bind_inference_session(nb::module_& module) {
   nb::class_<InferenceSession>(module, "InferenceSessionBase")
-      .def(nb::init<const Model&, int>(), "model"_a, "threads"_a)
+      .def(Options(), "model"_a, "device"_a.none(), "threads"_a, "precision"_a.none())
       .def("run", &InferenceSession::run, "output_names"_a.none(), "input_feed"_a);
 }
 
 void bind_interpreter(nb::module_& module) {
   nb::class_<Interpreter>(module, "InterpreterBase")
-      .def(nb::init<const Model&, int>(), "model"_a, "threads"_a)
+      .def(Options(), "model"_a, "device"_a.none(), "threads"_a, "precision"_a.none())
       .def("allocate_tensors", &Interpreter::allocate_tensors)
       .def("set_tensor", &Interpreter::set_tensor, "tensor_index"_a, "value"_a.none())
       .def("invoke", &Interpreter::invoke)

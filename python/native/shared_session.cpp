@@ -21,10 +21,10 @@ nb::object python_name(const std::string& name) {
 
 }  // namespace
 
-SharedSession::SharedSession(const Model& model, const std::optional<std::string>& device, int threads)
-    : SharedSession(
-          Session(model, {.device = device ? Device::named(*device) : Device::from_environment(), .threads = threads}),
-          std::make_shared<std::mutex>()) {}
+SharedSession::SharedSession(const Model& model, const Name& device, int threads, const Name& precision)
+    : SharedSession(Session(model, {device ? Device::named(*device) : Device::from_environment(), threads,
+                                    precision ? precision_named(*precision) : precision_from_environment()}),
+                    std::make_shared<std::mutex>()) {}
 
 SharedSession::SharedSession(Session session, std::shared_ptr<std::mutex> mutex)
     : mutex_(std::move(mutex)), session_(std::move(session)), results_(model().outputs().size()) {

@@ -10,10 +10,13 @@
 
 namespace tercel::python {
 
+// Of a device or a precision. None leaves the choice to the environment.
+using Name = std::optional<std::string>;
+
 // A Session that Python threads may share: their calls take turns.
 class SharedSession {
  public:
-  SharedSession(const Model& model, const std::optional<std::string>& device, int threads);
+  SharedSession(const Model& model, const Name& device, int threads, const Name& precision);
 
   const Model& model() const { return session_.model(); }
   int threads() const { return session_.threads(); }

@@ -1,11 +1,12 @@
 """Runs TFLite and ONNX models, through LiteRT's calls, ONNX Runtime's or Tercel's own."""
 
-from ._errors import Error, FileError, InvalidArgumentError, InvalidModelError, OutOfMemoryError, UnsupportedError
+from ._errors import DeviceError, Error, FileError, InvalidArgumentError, InvalidModelError, OutOfMemoryError, UnsupportedError
 from ._inference_session import InferenceSession, NodeArg, SessionOptions
 from ._interpreter import Interpreter, SignatureRunner
-from ._native import Model, Port, Session, __version__
+from ._native import Model, Port, Session, __version__, devices
 
 __all__ = [
+    "DeviceError",
     "Error",
     "FileError",
     "InferenceSession",
@@ -21,4 +22,5 @@ __all__ = [
     "SignatureRunner",
     "UnsupportedError",
     "__version__",
+    "devices",
 ]

@@ -22,4 +22,8 @@ class InvalidArgumentError(Error, ValueError):
 
 
 class OutOfMemoryError(Error, MemoryError):
-    """The system has too little memory."""
+    """The system or the device has too little memory."""
+
+
+class DeviceError(Error, RuntimeError):
+    """The device is not there, or its driver failed."""

@@ -17,6 +17,10 @@ _ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
 class SessionOptions:
     intra_op_num_threads: int = 0
     """0 takes TERCEL_THREADS, or else the cores that the process may use."""
+    device: str | None = None
+    """One of `devices()`. None takes TERCEL_DEVICE, or else the CPU."""
+    precision: str | None = None
+    """Either "exact" or "fast". None takes TERCEL_PRECISION, or else "exact"."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,8 @@ class InferenceSession(InferenceSessionBase):
         if _PROVIDER not in names:
             raise UnsupportedError(f"none of the providers {names} is available, only {_PROVIDER}")
         self._model = Model.from_bytes(path_or_bytes) if isinstance(path_or_bytes, bytes) else Model.load(path_or_bytes)
-        super().__init__(self._model, sess_options.intra_op_num_threads if sess_options else 0)
+        options = sess_options or SessionOptions()
+        super().__init__(self._model, options.device, options.intra_op_num_threads, options.precision)
 
     def get_inputs(self) -> list[NodeArg]:
         return list(map(_node_arg, self._model.inputs))

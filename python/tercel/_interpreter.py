@@ -38,6 +38,8 @@ class Interpreter(InterpreterBase):
         model_content: bytes | None = None,
         *,
         num_threads: int | None = None,
+        device: str | None = None,
+        precision: str | None = None,
     ) -> None:
         if model_path is not None and model_content is None:
             self._model = Model.load(model_path)
@@ -45,7 +47,7 @@ class Interpreter(InterpreterBase):
             self._model = Model.from_bytes(model_content)
         else:
             raise InvalidArgumentError("give either model_path or model_content")
-        super().__init__(self._model, num_threads or 0)
+        super().__init__(self._model, device, num_threads or 0, precision)
 
     def get_input_details(self) -> list[dict[str, Any]]:
         return list(map(_details, self._model.inputs, self._input_shapes()))

@@ -58,11 +58,17 @@ class Model:
     def signature(self, name: str) -> Model:
         """One of a TFLite file's named functions, as a model whose ports have the signature's names."""
 
+def devices() -> dict[str, str]:
+    """A description for the name of each device here."""
+
 class Session:
     """Runs a model. Threads that share a session take turns; separate sessions run at once."""
 
-    def __init__(self, model: Model, *, device: str | None = None, threads: int = 0) -> None:
-        """`device` is "cpu" or "reference". The defaults follow TERCEL_DEVICE and TERCEL_THREADS."""
+    def __init__(self, model: Model, *, device: str | None = None, threads: int = 0, precision: str | None = None) -> None:
+        """`device` is "gpu" or one of `devices()`, and `precision` is "exact" or "fast".
+
+        The defaults follow TERCEL_DEVICE, TERCEL_THREADS and TERCEL_PRECISION.
+        """
 
     @property
     def model(self) -> Model: ...
@@ -70,7 +76,7 @@ class Session:
     def threads(self) -> int: ...
     @property
     def device(self) -> str:
-        """The device and its instruction set, such as "cpu (avx2)"."""
+        """The device and its instruction set or its make, such as "cpu (avx2)"."""
 
     def run(self, inputs: dict[str, Any], outputs: Sequence[str] | None = None) -> list[NDArray[Any]]:
         """Reads the NumPy arrays in place, and returns the named outputs or all that are not paired.
@@ -95,12 +101,12 @@ class Session:
         """A session for one of the model's signatures. It shares this one's variables, and takes turns with it."""
 
 class InferenceSessionBase:
-    def __init__(self, model: Model, threads: int) -> None: ...
+    def __init__(self, model: Model, device: str | None, threads: int, precision: str | None) -> None: ...
     def run(self, output_names: Sequence[str] | None, input_feed: dict[str, Any]) -> list[NDArray[Any]]:
         """Reads the NumPy arrays in place, and returns the named outputs, or all if none is named."""
 
 class InterpreterBase:
-    def __init__(self, model: Model, threads: int) -> None: ...
+    def __init__(self, model: Model, device: str | None, threads: int, precision: str | None) -> None: ...
     def allocate_tensors(self) -> None:
         """Plans for the inputs' shapes. Inputs that are new or resized start as zeros."""
 

@@ -1,5 +1,6 @@
 """Faults that inference runtimes are prone to, each as the smallest model that shows it."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -16,7 +17,7 @@ Array = NDArray[Any]
 Named = Mapping[str, Array]
 
 
-@pytest.fixture(autouse=True, params=["reference", "cpu"])
+@pytest.fixture(autouse=True, params=os.environ.get("TERCEL_TEST_DEVICE", "reference cpu").split())
 def device(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("TERCEL_DEVICE", request.param)
 

@@ -1,4 +1,4 @@
-// Random graphs give the same results on the optimised CPU backend as on the reference.
+// Random graphs give the same results as on the reference on the CPU backend, or else on TERCEL_TEST_DEVICE.
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -11,6 +11,7 @@
 #include "differential/guarded_tensor.hpp"
 #include "differential/random_graph.hpp"
 #include "runtime/internals.hpp"
+#include "support/devices.hpp"
 
 namespace tercel::test {
 namespace {
@@ -43,16 +44,17 @@ std::string steps_of(Session& session) {
 }
 
 void check_session(Session session, Sketch& sketch, const std::vector<Tensor>& expected) {
+  const auto any_side = [&] { return opencl_device() && sketch.random().one_in(2) ? *opencl_device() : Device::cpu(); };
   std::string strides;
   for (size_t i = 0; i < sketch.samples().size(); ++i) {
-    const GuardedTensor input(sketch.samples()[i], sketch.random());
+    const GuardedTensor input(sketch.samples()[i], sketch.random(), any_side());
     input.freeze(sketch.samples()[i]);
     session.bind_input(i, input.tensor());
     strides += text(" input", i, input.tensor().desc().strides);
   }
   std::vector<GuardedTensor> outputs;
   for (size_t i = 0; i < expected.size(); ++i) {
-    outputs.emplace_back(expected[i], sketch.random());
+    outputs.emplace_back(expected[i], sketch.random(), any_side());
     if (sketch.random().one_in(4)) continue;
     session.bind_output(i, outputs[i].tensor());
     strides += text(" output", i, outputs[i].tensor().desc().strides);
@@ -76,16 +78,18 @@ void check_session(Session session, Sketch& sketch, const std::vector<Tensor>& e
 using Case = std::tuple<std::string, int>;
 using Differential = testing::TestWithParam<Case>;
 
-TEST_P(Differential, CpuAgreesWithReference) {
+TEST_P(Differential, AgreesWithReference) {
   const auto& [family, seed] = GetParam();
   Sketch sketch(seed);
   draw_graph(family, sketch);
   const Model model = sketch.model();
   const std::vector<Tensor> expected = with_place(
       [&] { return sketch.listing(); }, [&] { return outputs_of(model, sketch.samples(), Device::reference()); });
-  for (int threads = 1; threads <= 3 && !HasFailure(); ++threads) {
+  // On OpenCL the first session's plan is specialised, and the second's, for other strides, is not.
+  const Device device = opencl_device().value_or(Device::cpu());
+  for (int threads = 1; threads <= (device.is_host() ? 3 : 2) && !HasFailure(); ++threads) {
     with_place([&] { return sketch.listing(); },
-               [&] { check_session(Session(model, {Device::cpu(), threads}), sketch, expected); });
+               [&] { check_session(Session(model, {device, threads}), sketch, expected); });
   }
 }
 

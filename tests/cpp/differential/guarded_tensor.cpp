@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "base/arithmetic.hpp"
+#include "runtime/state.hpp"
 
 namespace tercel::test {
 namespace {
@@ -37,7 +38,7 @@ void scatter(TensorDesc& desc, Random& random) {
 
 }  // namespace
 
-GuardedTensor::GuardedTensor(const Tensor& like, Random& random) {
+GuardedTensor::GuardedTensor(const Tensor& like, Random& random, Device device) {
   TensorDesc desc{.type = like.type(), .shape = like.shape()};
   if (like.shape().count() > 0 && random.one_in(3)) scatter(desc, random);
   const int64_t page = sysconf(_SC_PAGESIZE);
@@ -50,19 +51,29 @@ GuardedTensor::GuardedTensor(const Tensor& like, Random& random) {
   check(mprotect(accessible_.data(), room, PROT_READ | PROT_WRITE) == 0);
   std::memset(accessible_.data(), filler, room);
   std::byte* start = accessible_.data() + (random.one_in(4) ? 0 : room - bytes);
-  tensor_ = Tensor::import(Device::cpu(), desc, {start, static_cast<size_t>(bytes), owner});
+  whole_ = Tensor::import(Device::cpu(), {.type = DType::uint8, .shape = {room}},
+                          {accessible_.data(), accessible_.size(), owner});
+  if (device.is_host()) {
+    tensor_ = Tensor::import(Device::cpu(), desc, {start, static_cast<size_t>(bytes), owner});
+  } else {
+    whole_ = copy_of(whole_, device);
+    desc.offset += start - accessible_.data();
+    tensor_ = Tensor::import(device, desc, OpenClBuffer{whole_.native_handle()});
+  }
 }
 
 void GuardedTensor::freeze(const Tensor& values) const {
   copy(values, tensor_);
-  check(mprotect(accessible_.data(), accessible_.size(), PROT_READ) == 0);
+  if (tensor_.device().is_host()) check(mprotect(accessible_.data(), accessible_.size(), PROT_READ) == 0);
 }
 
 bool GuardedTensor::wipe() const {
   const Tensor blank(Device::cpu(), {.type = tensor_.type(), .shape = tensor_.shape()});
   std::memset(blank.native_handle(), filler, blank.desc().storage_bytes());
   copy(blank, tensor_);
-  return std::ranges::all_of(accessible_, [](std::byte byte) { return byte == std::byte{filler}; });
+  const Mapping bytes = whole_.map(Access::read);
+  return std::ranges::all_of(std::span(bytes.data(), accessible_.size()),
+                             [](std::byte byte) { return byte == std::byte{filler}; });
 }
 
 }  // namespace tercel::test

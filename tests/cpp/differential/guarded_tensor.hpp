@@ -10,11 +10,11 @@
 namespace tercel::test {
 
 // A caller's tensor, at times with odd strides, that touches a page which faults on any access. The bytes round and
-// between its elements read as NaN.
+// between its elements read as NaN. On another device than the host, there are only those bytes.
 class GuardedTensor {
  public:
   // Of the type and shape of `like`, and filled with NaN.
-  GuardedTensor(const Tensor& like, Random& random);
+  GuardedTensor(const Tensor& like, Random& random, Device device = Device::cpu());
 
   const Tensor& tensor() const { return tensor_; }
   // From now on, writes fault.
@@ -24,6 +24,8 @@ class GuardedTensor {
 
  private:
   std::span<std::byte> accessible_;
+  // All the accessible bytes.
+  Tensor whole_;
   Tensor tensor_;
 };
 

@@ -1,6 +1,8 @@
 // A caller's own tensors as a session's inputs and outputs.
 #include <gtest/gtest.h>
 
+#include "runtime/state.hpp"
+#include "support/devices.hpp"
 #include "support/sketch.hpp"
 #include "unit/errors.hpp"
 
@@ -17,6 +19,9 @@ class Binding : public testing::TestWithParam<Device> {
     return sketch.session(GetParam());
   }
 
+  // On the device under test.
+  static Tensor own(const Dims& shape, const Numbers& values) { return copy_of(tensor_of(shape, values), GetParam()); }
+
   static Numbers result_of(Session& session) {
     session.run();
     return values_of(session.output(0));
@@ -26,6 +31,7 @@ class Binding : public testing::TestWithParam<Device> {
 // The same storage under another descriptor.
 Tensor seen_as(const Tensor& tensor, const TensorDesc& desc) {
   const auto bytes = static_cast<size_t>(tensor.desc().storage_bytes());
+  if (!tensor.device().is_host()) return Tensor::import(tensor.device(), desc, OpenClBuffer{tensor.native_handle()});
   return Tensor::import(Device::cpu(), desc, {tensor.native_handle(), bytes, std::make_shared<Tensor>(tensor)});
 }
 
@@ -42,8 +48,8 @@ TEST_P(Binding, AnInputIsReadInPlaceOnEveryRun) {
 
 TEST_P(Binding, SubTensorsServeAsInputAndOutput) {
   Session session = mirror(tensor_of({1, 1}, {0}));
-  const Tensor canvas = tensor_of({2, 3}, Numbers(6, -1));
-  session.bind_input("input0", tensor_of({2, 3}, {1, 2, 3, 4, 5, 6}).sub_tensor({0, 1}, {2, 2}));
+  const Tensor canvas = own({2, 3}, Numbers(6, -1));
+  session.bind_input("input0", own({2, 3}, {1, 2, 3, 4, 5, 6}).sub_tensor({0, 1}, {2, 2}));
   session.bind_output("output0", canvas.sub_tensor({0, 0}, {2, 2}));
   session.run();
   EXPECT_EQ(values_of(canvas), (Numbers{6, 4, -1, 12, 10, -1}));
@@ -51,12 +57,12 @@ TEST_P(Binding, SubTensorsServeAsInputAndOutput) {
 
 TEST_P(Binding, AnInputMayRepeatOrRunBackwards) {
   Session session = mirror(tensor_of({1, 1}, {0}));
-  session.bind_input(0, seen_as(tensor_of({3}, {1, 2, 3}), {.shape = {2, 3}, .strides = {0, -4}, .offset = 8}));
+  session.bind_input(0, seen_as(own({3}, {1, 2, 3}), {.shape = {2, 3}, .strides = {0, -4}, .offset = 8}));
   EXPECT_EQ(result_of(session), (Numbers{2, 4, 6, 2, 4, 6}));
 }
 
 TEST_P(Binding, AxesAreMatchedByTheirMeaning) {
-  const Tensor values = tensor_of({6}, {1, 2, 3, 4, 5, 6});
+  const Tensor values = own({6}, {1, 2, 3, 4, 5, 6});
   Session session = mirror(seen_as(values, {.shape = {1, 2, 1, 3}, .layout = Layout::channels_first}));
   session.bind_input(0, seen_as(values, {.shape = {1, 1, 3, 2}, .layout = Layout::channels_last}));
   EXPECT_EQ(result_of(session), (Numbers{10, 6, 2, 12, 8, 4}));
@@ -66,7 +72,7 @@ TEST_P(Binding, AxesAreMatchedByTheirMeaning) {
 TEST_P(Binding, AnOutputMayOverlapAnInput) {
   Random random(0);
   for (const int64_t shift : {0, 1, 100}) {
-    const Tensor whole = random_tensor(random, {400});
+    const Tensor whole = copy_of(random_tensor(random, {400}), GetParam());
     const Tensor input = whole.sub_tensor({0}, {300});
     Session session = mirror(tensor_of({1}, {0}));
     session.bind_input(0, input);
@@ -77,7 +83,7 @@ TEST_P(Binding, AnOutputMayOverlapAnInput) {
 }
 
 TEST_P(Binding, AHeldOutputKeepsItsValuesAndAnUnheldOneIsReused) {
-  const Tensor input = tensor_of({1}, {1});
+  const Tensor input = own({1}, {1});
   Session session = mirror(input);
   session.run();
   const Tensor held = session.output(0);
@@ -100,13 +106,13 @@ TEST_P(Binding, AnOutputCanBeUnbound) {
 
 TEST_P(Binding, PreparingNeedsNoStorage) {
   Session session = mirror(tensor_of({1, 1}, {0}));
-  session.bind_input(0, Tensor::deferred(Device::cpu(), {.shape = {5, 7}}));
+  session.bind_input(0, Tensor::deferred(GetParam(), {.shape = {5, 7}}));
   EXPECT_EQ(session.prepare(), (std::vector<Dims>{{5, 7}}));
   EXPECT_TRUE(fails_with("input \"input0\": the tensor has no storage", [&] { session.run(); }));
 }
 
 TEST_P(Binding, ErrorsNameTheCauseAndLeaveTheSessionUsable) {
-  const Tensor input = tensor_of({2}, {1, 2});
+  const Tensor input = own({2}, {1, 2});
   Session session = mirror(input);
   EXPECT_TRUE(fails_with("no run has finished", [&] { session.output(0); }));
   EXPECT_TRUE(fails_with("\"input0\" has not been given", [&] { Session(session.model()).run(); }));
@@ -126,8 +132,7 @@ TEST_P(Binding, ErrorsNameTheCauseAndLeaveTheSessionUsable) {
   EXPECT_EQ(result_of(session), (Numbers{4, 2}));
 }
 
-INSTANTIATE_TEST_SUITE_P(, Binding, testing::Values(Device::reference(), Device::cpu()),
-                         [](const testing::TestParamInfo<Device>& test) { return std::string(test.param.name()); });
+INSTANTIATE_TEST_SUITE_P(, Binding, testing::ValuesIn(all_devices()), name_of_test);
 
 }  // namespace
 }  // namespace tercel::test

@@ -12,24 +12,11 @@
 #include "backends/cpu/machine.hpp"
 #include "base/error.hpp"
 #include "support/sketch.hpp"
+#include "support/variable.hpp"
 #include "unit/errors.hpp"
 
 namespace tercel::test {
 namespace {
-
-// Sets an environment variable for as long as it lives. Tercel takes an empty one as unset.
-class Variable {
- public:
-  Variable(const char* name, const char* value) : name_(name) {
-    if (const char* earlier = std::getenv(name)) earlier_ = earlier;
-    setenv(name, value, 1);
-  }
-  ~Variable() { setenv(name_, earlier_.c_str(), 1); }
-
- private:
-  const char* name_;
-  std::string earlier_;
-};
 
 int threads_of_session(int asked = 0) { return Sketch().session(Device::cpu(), asked).threads(); }
 
@@ -111,6 +98,15 @@ TEST(Environment, NamesTheDevice) {
 TEST(Environment, AnUnknownInstructionSetIsAnError) {
   const Variable bad("TERCEL_ISA", "mmx");
   EXPECT_TRUE(fails_with("TERCEL_ISA", [] { threads_of_session(); }));
+}
+
+TEST(Precision, ComesFromTheEnvironment) {
+  const Variable unset("TERCEL_PRECISION", "");
+  EXPECT_EQ(SessionOptions().precision, Precision::exact);
+  const Variable fast("TERCEL_PRECISION", "fast");
+  EXPECT_EQ(SessionOptions().precision, Precision::fast);
+  const Variable bad("TERCEL_PRECISION", "rough");
+  EXPECT_TRUE(fails_with("TERCEL_PRECISION: the precision \"rough\" is not one of", precision_from_environment));
 }
 
 }  // namespace
