@@ -1,6 +1,14 @@
 """Runs TFLite and ONNX models, through LiteRT's calls, ONNX Runtime's or Tercel's own."""
 
-from ._errors import DeviceError, Error, FileError, InvalidArgumentError, InvalidModelError, OutOfMemoryError, UnsupportedError
+from ._errors import (
+    DeviceError,
+    Error,
+    FileError,
+    InvalidArgumentError,
+    InvalidModelError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
 from ._inference_session import InferenceSession, NodeArg, SessionOptions
 from ._interpreter import Interpreter, SignatureRunner
 from ._native import Model, Port, Session, __version__, devices

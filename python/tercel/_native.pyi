@@ -64,7 +64,9 @@ def devices() -> dict[str, str]:
 class Session:
     """Runs a model. Threads that share a session take turns; separate sessions run at once."""
 
-    def __init__(self, model: Model, *, device: str | None = None, threads: int = 0, precision: str | None = None) -> None:
+    def __init__(
+        self, model: Model, *, device: str | None = None, threads: int = 0, precision: str | None = None
+    ) -> None:
         """`device` is "gpu" or one of `devices()`, and `precision` is "exact" or "fast".
 
         The defaults follow TERCEL_DEVICE, TERCEL_THREADS and TERCEL_PRECISION.

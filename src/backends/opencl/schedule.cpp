@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <random>  //TUNE
 #include <vector>
 
 #include "backends/opencl/context.hpp"
@@ -39,7 +38,6 @@ Schedule choose_schedule(const Product& product, const Target& target) {
   const int64_t least_group =
       target.is_specialised ? std::min<int64_t>(64, target.largest_group) : target.largest_group;
   Schedule best{};
-  std::vector<std::pair<double, Schedule>> all;  // TUNE
   double least = std::numeric_limits<double>::infinity();
   for (const auto& [pixels, vectors] : tiles) {
     if (pixels * product.width * product.sum_bytes > local_bytes_per_item) continue;
@@ -49,19 +47,11 @@ Schedule choose_schedule(const Product& product, const Target& target) {
         for (int64_t across = 1; across * parts <= group; across *= 2) {
           const Schedule schedule{pixels, vectors, group / (across * parts), across, parts};
           const double cost = cost_of(product, schedule, target.context.properties().compute_units);
-          all.emplace_back(cost, schedule);  // TUNE
           if (cost < least) std::tie(least, best) = std::pair(cost, schedule);
         }
       }
     }
   }
-  if (const char* s = std::getenv("TERCEL_SWEEP")) {
-    static std::mt19937 r(atoi(s));
-    std::ranges::sort(all, {}, &std::pair<double, Schedule>::first);
-    size_t n = 0;
-    while (n < all.size() && all[n].first < least * atof(std::getenv("TERCEL_SPAN")) + 200) ++n;
-    return all[r() % n].second;
-  }  // TUNE
   return best;
 }
 

@@ -65,7 +65,7 @@ TEST(Allocations, NoneWithStridedBindings) {
 TEST(Allocations, NoneWhereAKnownShapeDependsOnTheData) {
   Sketch sketch;
   sketch.output(sketch.call("non_zero", non_zero, sketch.input({3})));
-  for (const Device device : {Device::reference(), Device::cpu()}) {
+  for (const Device& device : {Device::reference(), Device::cpu()}) {
     Session session = sketch.session(device);
     EXPECT_EQ(allocations_once_known(session, {tensor_of({3}, {0, 1, 0}), tensor_of({3}, {1, 1, 0})}), 0);
   }

@@ -156,7 +156,7 @@ TEST(Plan, ResumesOnceAShapeThatDependsOnTheDataIsKnown) {
   const Slot x = sketch.input({4});
   const Slot doubled = sketch.sum(x, x);
   sketch.output(sketch.joined({keep_above(keep_above(doubled, 0), 5), doubled}, 0));
-  for (const Device device : {Device::reference(), Device::cpu()}) {
+  for (const Device& device : {Device::reference(), Device::cpu()}) {
     Session session = sketch.session(device);
     EXPECT_EQ(session.prepare(), std::nullopt);
     const auto run = [&](const Numbers& input) {
