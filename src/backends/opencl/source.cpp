@@ -37,7 +37,7 @@ bool is_vector(const Operand& operand, int64_t width) {
 
 std::string_view template_text(std::string_view name) {
   static const std::map<std::string_view, std::string_view> templates{
-#include "opencl_templates.inc"
+#include <opencl_templates.inc>
   };
   return templates.at(name);
 }
