@@ -30,7 +30,7 @@ class Dims {
   const int64_t* begin() const { return values_.data(); }
   const int64_t* end() const { return begin() + rank_; }
 
-  void push_back(int64_t value) { insert(rank_, value); }
+  void push_back(int64_t value) { rank_ < max_rank ? void(values_[rank_++] = value) : insert(rank_, value); }
   void insert(int axis, int64_t value);
   void erase(int axis);
   // Axes `first` up to, but without, `last`.
@@ -38,7 +38,11 @@ class Dims {
   // The number of elements in this shape. Throws if a size is negative or the product overflows.
   int64_t count() const;
 
-  friend bool operator==(const Dims& a, const Dims& b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
+  friend bool operator==(const Dims& a, const Dims& b) {
+    bool same = a.rank_ == b.rank_;
+    for (int axis = 0; same && axis < a.rank_; ++axis) same = a[axis] == b[axis];
+    return same;
+  }
 
  private:
   std::array<int64_t, max_rank> values_{};

@@ -2,17 +2,35 @@
 
 #include <sstream>
 #include <string>
+#include <string_view>
+#include <type_traits>
 
 #include "tercel/error.hpp"
 
 namespace tercel {
 
-// The parts, written one after another.
+template <class Part>
+concept Characters = std::is_same_v<Part, char> || std::is_convertible_v<const Part&, std::string_view>;
+
+// The parts, written one after another. Planning names every step, so the common parts do without a stream.
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  std::ostringstream stream;
-  (stream << ... << parts);
-  return stream.str();
+  if constexpr (((Characters<Parts> || std::is_same_v<Parts, int64_t> || std::is_same_v<Parts, int>) && ...)) {
+    std::string result;
+    const auto append = [&]<class Part>(const Part& part) {
+      if constexpr (Characters<Part>) {
+        result += part;
+      } else {
+        result += std::to_string(part);
+      }
+    };
+    (append(parts), ...);
+    return result;
+  } else {
+    std::ostringstream stream;
+    (stream << ... << parts);
+    return stream.str();
+  }
 }
 
 template <class... Parts>

@@ -69,8 +69,10 @@ SharedBytes map_file(const std::filesystem::path& path) {
 
 std::byte* GrowingBlock::grow(int64_t bytes, const Allocate& allocate) {
   *this = {};  // first, so that the old and the new never add up
-  data_ = allocate(bytes);
-  size_ = bytes;
+  // A decoder needs a little more with each token. Pages that stay untouched cost nothing.
+  const int64_t ample = checked_add(bytes, bytes / 8);
+  data_ = allocate(ample);
+  size_ = ample;
   return data_.get();
 }
 

@@ -23,16 +23,9 @@ std::vector<Result> read(Value x) {
 
 }  // namespace
 
-Builder& Value::builder() const {
-  if (builder_ == nullptr) invalid_model("a required input is missing");
-  return *builder_;
-}
-
-const Node& Value::node() const { return builder().graph()[id_]; }
+void Value::throw_missing() { invalid_model("a required input is missing"); }
 
 int64_t Value::size(int64_t axis) const { return shape()[normal_axis(axis, rank())]; }
-
-bool Value::is_constant() const { return (node().as<View>() ? input(0) : *this).node().as<Known>() != nullptr; }
 
 std::vector<int64_t> Value::integers() const {
   if (is_float(type())) invalid_model("expected integers, got ", type(), shape());
@@ -41,10 +34,10 @@ std::vector<int64_t> Value::integers() const {
 
 std::vector<double> Value::reals() const { return read<double>(*this); }
 
-Value Builder::append(Node node) {
+Value Builder::append(Node&& node) {
   node.bytes();  // throws if the size overflows
   if (node.name.empty()) node.name = name_;
-  graph_.nodes.push_back(std::move(node));
+  graph_.add(std::move(node));
   return {*this, graph_.size() - 1};
 }
 
@@ -82,7 +75,7 @@ Value Builder::view(Value x, const Strided& layout) {
 
 Value Builder::copy(Value x) { return append({Copy{}, x.type(), x.shape(), {x.id()}, {}, x.node().name}); }
 
-Value Builder::fold(Node node) {
+Value Builder::fold(Node&& node) {
   if (node.shape.count() == 0) return constant(constants_.literal(node.type, node.shape, {}));
   std::vector<ConstantPtr> inputs;
   inputs.reserve(node.inputs.size());

@@ -21,7 +21,10 @@ class Value {
   explicit operator bool() const { return builder_ != nullptr; }
   NodeId id() const { return id_; }
   // Throws if there is no value, as do all the members below.
-  Builder& builder() const;
+  Builder& builder() const {
+    if (builder_ == nullptr) throw_missing();
+    return *builder_;
+  }
   const Node& node() const;
   DType type() const { return node().type; }
   const Dims& shape() const { return node().shape; }
@@ -39,6 +42,8 @@ class Value {
   std::vector<double> reals() const;
 
  private:
+  [[noreturn]] static void throw_missing();
+
   Builder* builder_ = nullptr;
   NodeId id_ = 0;
 };
@@ -68,6 +73,7 @@ class Builder {
   Value copy(Value x);
   // Adds a node whose shapes the caller has checked. Its result is a constant if its inputs are, or if it is empty.
   Value add(Node node);
+
   Value add(Primitive primitive, DType type, const Dims& shape, std::span<const Value> inputs);
 
   // Null unless `x.is_constant()`.
@@ -82,8 +88,8 @@ class Builder {
   Graph finish(std::span<const Value> outputs);
 
  private:
-  Value append(Node node);
-  Value fold(Node node);
+  Value append(Node&& node);
+  Value fold(Node&& node);
   Value converted(DType from, std::span<const std::byte> bytes, const Dims& shape, DType to);
 
   ConstantPool& constants_;
@@ -91,5 +97,8 @@ class Builder {
   std::string_view name_;
   std::span<const ConstantPtr> answers_;
 };
+
+inline const Node& Value::node() const { return builder().graph()[id_]; }
+inline bool Value::is_constant() const { return (node().as<View>() ? input(0) : *this).node().as<Known>() != nullptr; }
 
 }  // namespace tercel

@@ -1,10 +1,12 @@
 #include "graph/constant.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <string_view>
 #include <utility>
 
 #include "base/error.hpp"
+#include "tensor/element.hpp"
 
 namespace tercel {
 namespace {
@@ -13,6 +15,8 @@ namespace {
 constexpr int64_t largest_kept_bytes = 256;
 // Computing and freeing recurse through a constant's inputs, so long chains are cut by computing a link at once.
 constexpr int longest_lazy_chain = 64;
+// Room for any shape, and for the padding of one.
+constexpr int64_t tiny_bytes = 2 * sizeof(int64_t) * max_rank;
 
 size_t mixed(size_t hash, size_t value) { return (hash ^ value) * 0x9E3779B97F4A7C15U + (hash >> 29U); }
 
@@ -42,9 +46,6 @@ ConstantPtr Constant::encoded(DType type, const Dims& shape, Decoder decode) {
 }
 
 Constant::Elements Constant::compute() const {
-  const std::byte* stored = stored_.bytes.data();
-  if (stored != nullptr && reinterpret_cast<uintptr_t>(stored) % size_of(type()) == 0) return {stored_.owner, stored};
-
   std::vector<Elements> held;
   std::vector<Array> inputs;
   for (const ConstantPtr& input : inputs_) {
@@ -69,6 +70,9 @@ Constant::Elements Constant::compute() const {
 }
 
 Constant::Elements Constant::elements() const {
+  const std::byte* stored = stored_.bytes.data();
+  if (stored != nullptr && (reinterpret_cast<uintptr_t>(stored) & (size_of(type()) - 1)) == 0)
+    return {stored_.owner, stored};
   const std::scoped_lock lock(mutex_);
   if (kept_) return kept_;
   Elements result = shared_.lock();
@@ -85,10 +89,12 @@ Constant::Elements Constant::packed(const std::vector<int64_t>& packing, const s
   return packed_.emplace_back(packing, pack()).second;
 }
 
-ConstantPtr ConstantPool::find(size_t hash, const std::function<bool(const Constant&)>& matches) const {
-  for (auto [entry, end] = interned_.equal_range(hash); entry != end; ++entry) {
+template <class Matches>
+ConstantPtr ConstantPool::find(size_t hash, const Matches& matches) {
+  for (auto [entry, end] = interned_.equal_range(hash); entry != end;) {
     ConstantPtr constant = entry->second.lock();
     if (constant && matches(*constant)) return constant;
+    entry = constant ? std::next(entry) : interned_.erase(entry);
   }
   return nullptr;
 }
@@ -105,16 +111,45 @@ ConstantPtr ConstantPool::keep(size_t hash, ConstantPtr constant) {
 ConstantPtr ConstantPool::literal(DType type, const Dims& shape, std::span<const std::byte> bytes) {
   const std::string_view content(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   const size_t hash = mixed(hash_of(type, shape), std::hash<std::string_view>()(content));
-  ConstantPtr found = find(hash, [&](const Constant& other) {
+  const auto matches = [&](const Constant& other) {
     return !other.evaluate_ && other.type() == type && other.shape() == shape &&
-           std::equal(bytes.begin(), bytes.end(), other.stored_.bytes.begin());
-  });
-  return found ? found : keep(hash, Constant::stored(type, shape, copy_bytes(bytes)));
+           std::ranges::equal(bytes, other.stored_.bytes);
+  };
+  ConstantPtr& recent = tiny_literals_[(hash >> 32U) % tiny_literals_.size()];
+  if (recent && matches(*recent)) return recent;
+  ConstantPtr found = find(hash, matches);
+  if (!found) found = keep(hash, Constant::stored(type, shape, copy_bytes(bytes)));
+  return std::ssize(bytes) <= tiny_bytes ? recent = found : found;
+}
+
+ConstantPtr ConstantPool::evaluated(const Node& node, std::span<const ConstantPtr> inputs) {
+  alignas(int64_t) std::array<std::byte, tiny_bytes> bytes;
+  const Array output{node.type, Strided::dense(node.shape), bytes.data()};
+  // Tiny constants keep their elements.
+  const auto data = [&](size_t index) { return const_cast<std::byte*>(inputs[index]->elements().get()); };
+  if (const View* view = node.as<View>()) {
+    copy_elements({node.type, view->layout, data(0)}, output);
+  } else {
+    std::vector<Array> arrays;
+    arrays.reserve(inputs.size());
+    for (const ConstantPtr& input : inputs)
+      arrays.push_back({input->type(), Strided::dense(input->shape()), data(arrays.size())});
+    evaluate_(node, arrays, output);
+  }
+  return literal(node.type, node.shape, std::span(bytes).first(node.bytes()));
 }
 
 ConstantPtr ConstantPool::derived(Node node, std::vector<ConstantPtr> inputs) {
+  const auto is_at_hand = [](const ConstantPtr& input) {
+    return !input->evaluate_ && input->recipe_.bytes() <= tiny_bytes;
+  };
+  // Lists of floats are rather biases, which the next replay finds by their recipe.
+  const bool is_tiny = node.bytes() <= (is_float(node.type) ? size_of(node.type) : tiny_bytes);
+  if (is_tiny && std::ranges::all_of(inputs, is_at_hand)) return evaluated(node, inputs);
+
   size_t hash = mixed(hash_of(node.type, node.shape), node.primitive.index());
   if (const View* view = node.as<View>()) hash = mixed(hash, view->layout.offset);
+  for (const Instruction& step : node.expression) hash = mixed(hash, static_cast<size_t>(step.op));
   for (const ConstantPtr& input : inputs) hash = mixed(hash, std::hash<ConstantPtr>()(input));
   ConstantPtr found = find(hash, [&](const Constant& other) {
     return other.inputs_ == inputs && other.type() == node.type && other.shape() == node.shape &&

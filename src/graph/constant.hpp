@@ -2,6 +2,7 @@
 // that it does not have yet. They are interned, so that the next plan finds the same object with its packed forms.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -56,23 +57,27 @@ class Constant {
   mutable std::vector<std::pair<std::vector<int64_t>, Elements>> packed_;
 };
 
-// Interns a model's constants. It keeps none alive: they go with the last plan that needs them. Not synchronised.
+// Interns a model's constants. But for some tiny ones, they go with the last plan that needs them. Not synchronised.
 class ConstantPool {
  public:
   explicit ConstantPool(Evaluator evaluate) : evaluate_(evaluate) {}
 
   // Copies `bytes`; interned by content.
   ConstantPtr literal(DType type, const Dims& shape, std::span<const std::byte> bytes);
-  // What `node` gives on `inputs`; interned by both.
+  // What `node` gives on `inputs`; interned by both. Arithmetic on shapes and scalars is done at once, as a literal.
   ConstantPtr derived(Node node, std::vector<ConstantPtr> inputs);
 
  private:
-  ConstantPtr find(size_t hash, const std::function<bool(const Constant&)>& matches) const;
+  ConstantPtr evaluated(const Node& node, std::span<const ConstantPtr> inputs);
+  template <class Matches>
+  ConstantPtr find(size_t hash, const Matches& matches);
   ConstantPtr keep(size_t hash, ConstantPtr constant);
 
   Evaluator evaluate_;
   std::unordered_multimap<size_t, std::weak_ptr<const Constant>> interned_;
   size_t sweep_at_ = 0;
+  // By hash. Each replay makes and drops the same few numbers many times.
+  std::array<ConstantPtr, 1024> tiny_literals_;
 };
 
 }  // namespace tercel

@@ -27,12 +27,22 @@ size_t Node::own_inputs() const {
   return as<Pool>() || as<Resize>() ? 1 : inputs.size();
 }
 
+Graph::Graph(const Graph& other) : outputs(other.outputs) {
+  for (const Node* node : other.nodes_) add(Node(*node));
+}
+
+void Graph::add(Node&& node) {
+  constexpr size_t chunk_size = 32;
+  if (nodes_.size() % chunk_size == 0) chunks_.emplace_back().reserve(chunk_size);
+  nodes_.push_back(&chunks_.back().emplace_back(std::move(node)));
+}
+
 std::vector<int> Graph::use_counts() const {
-  std::vector<int> uses(nodes.size());
+  std::vector<int> uses(size());
   for (const NodeId id : outputs) ++uses[id];
   for (NodeId id = size() - 1; id >= 0; --id) {
     if (uses[id] == 0) continue;
-    for (const NodeId input : nodes[id].inputs) ++uses[input];
+    for (const NodeId input : nodes_[id]->inputs) ++uses[input];
   }
   return uses;
 }

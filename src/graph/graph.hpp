@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <algorithm>
 #include <string_view>
 #include <vector>
 
@@ -37,15 +37,31 @@ struct Node {
   size_t own_inputs() const;
 };
 
-// Nodes come after their inputs. All shapes are concrete.
-struct Graph {
-  std::deque<Node> nodes;
+// Nodes come after their inputs, and keep their addresses. All shapes are concrete.
+class Graph {
+ public:
   std::vector<NodeId> outputs;
 
-  const Node& operator[](NodeId id) const { return nodes[id]; }
-  NodeId size() const { return static_cast<NodeId>(nodes.size()); }
+  Graph() = default;
+  Graph(Graph&&) = default;
+  Graph& operator=(Graph&&) = default;
+  Graph(const Graph& other);
+
+  const Node& operator[](NodeId id) const { return *nodes_[id]; }
+  NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
+  void add(Node&& node);
+  // Dead nodes count too.
+  template <class Predicate>
+  bool any_node(const Predicate& holds) const {
+    return std::any_of(nodes_.begin(), nodes_.end(), [&](const Node* node) { return holds(*node); });
+  }
   // For each node, how often it is an output or an input of a node that an output needs. 0 marks a dead node.
   std::vector<int> use_counts() const;
+
+ private:
+  std::vector<const Node*> nodes_;
+  // A std::deque would allocate each node by itself.
+  std::vector<std::vector<Node>> chunks_;
 };
 
 }  // namespace tercel

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <optional>
 
 #include "base/arithmetic.hpp"
 #include "graph/ops.hpp"
@@ -26,6 +27,27 @@ Value rejoined(Value first, Value second, int axis) {
   }
   layout.shape[axis] += next.shape[axis];
   return base.builder().view(base, layout);
+}
+
+// Constant `indices` into an axis of `size` as strides, if they can be. Exporters cut windows and frames like this.
+std::optional<Strided> evenly_spaced(Value indices, int64_t size) {
+  constexpr int64_t most_read = 4096;
+  if (!indices.is_constant() || indices.count() == 0 || indices.count() > most_read) return std::nullopt;
+  std::vector<int64_t> all = indices.integers();
+  for (int64_t& index : all) {
+    if (index < -size || index >= size) return std::nullopt;
+    if (index < 0) index += size;
+  }
+  Strided picked = Strided::dense(indices.shape());
+  picked.offset = all[0];
+  for (int axis = 0; axis < picked.rank(); ++axis)
+    picked.strides[axis] = picked.shape[axis] > 1 ? all[picked.strides[axis]] - all[0] : 0;
+  Dims at = Dims::filled(picked.rank(), 0);
+  for (const int64_t index : all) {
+    if (index != picked.position(at)) return std::nullopt;
+    advance(at, picked.shape);
+  }
+  return picked;
 }
 
 // Applies the negative amounts, and leaves zeros in their place.
@@ -184,10 +206,12 @@ Value gather(Value x, Value indices, int64_t axis) {
   Dims shape = x.shape();
   shape.erase(along);
   for (int i = 0; i < indices.rank(); ++i) shape.insert(along + i, indices.shape()[i]);
-  const bool is_single = indices.is_constant() && indices.count() == 1;
-  if (is_single) {
-    const int64_t index = indices.integers()[0];
-    return reshape(slice(x, along, index < 0 ? index + x.size(along) : index, 1), shape);
+  if (const auto picked = evenly_spaced(indices, x.size(along))) {
+    Strided layout = Strided::dense(x.shape());
+    const int64_t stride = layout.strides[along];
+    layout.strides.erase(along);
+    for (int i = 0; i < indices.rank(); ++i) layout.strides.insert(along + i, picked->strides[i] * stride);
+    return x.builder().view(x, {shape, layout.strides, picked->offset * stride});
   }
   return x.builder().add(Gather{along}, x.type(), shape, std::array{x, cast(indices, DType::int64)});
 }

@@ -44,6 +44,7 @@ Value fold(Rewriter& rewriter, NodeId id) {
 
 }  // namespace
 
-Graph fold_affine(const Graph& graph, ConstantPool& constants) { return rewrite(graph, constants, fold); }
+// NOLINTNEXTLINE(performance-unnecessary-value-param): all passes have one type
+Graph fold_affine(Graph graph, ConstantPool& constants) { return rewrite(graph, constants, fold); }
 
 }  // namespace tercel

@@ -17,7 +17,9 @@ bool adds_zero_pixels(Value x, double zero) {
 
 }  // namespace
 
-Graph fold_padding(const Graph& graph, ConstantPool& constants) {
+Graph fold_padding(Graph graph, ConstantPool& constants) {
+  if (!graph.any_node([&](const Node& node) { return node.as<Pad>(); })) return graph;
+
   return rewrite(graph, constants, [](Rewriter& rewriter, NodeId id) {
     Node node = rewriter.translated(id);
     Window* window = convolution_window(node);

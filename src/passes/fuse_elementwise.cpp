@@ -133,7 +133,8 @@ class Fuser {
 
 }  // namespace
 
-Graph fuse_elementwise(const Graph& graph, ConstantPool& constants) {
+// NOLINTNEXTLINE(performance-unnecessary-value-param): all passes have one type
+Graph fuse_elementwise(Graph graph, ConstantPool& constants) {
   const Grouping grouping(graph);
   return rewrite(graph, constants, [&](Rewriter& rewriter, NodeId id) {
     if (grouping.last_member(id) != id) return Value();

@@ -6,7 +6,9 @@
 
 namespace tercel {
 
-Graph lower_pads(const Graph& graph, ConstantPool& constants) {
+Graph lower_pads(Graph graph, ConstantPool& constants) {
+  if (!graph.any_node([&](const Node& node) { return node.as<Pad>(); })) return graph;
+
   return rewrite(graph, constants, [&](Rewriter& rewriter, NodeId id) {
     const Pad* pad = graph[id].as<Pad>();
     if (!pad) return rewriter.keep(id);

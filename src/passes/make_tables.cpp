@@ -41,7 +41,9 @@ Tabulated tabulate(Rewriter& rewriter, NodeId id, const std::vector<Tabulated>& 
 
 }  // namespace
 
-Graph make_tables(const Graph& graph, ConstantPool& constants) {
+Graph make_tables(Graph graph, ConstantPool& constants) {
+  if (!graph.any_node([&](const Node& node) { return is_byte(node.type); })) return graph;
+
   std::vector<Tabulated> known(graph.size());
   return rewrite(graph, constants, [&](Rewriter& rewriter, NodeId id) {
     const Node& node = graph[id];

@@ -18,7 +18,9 @@ Value leading_input(Builder& builder, const Node& node) {
     const Value x(builder, id);
     const View* view = x.node().as<View>();
     if (x.is_constant() || x.rank() != node.shape.rank() || (view && view->layout.repeats())) continue;
-    if (!leader || x.count() > leader.count() || (x.count() == leader.count() && !leader.node().as<View>())) leader = x;
+    // Of two views, the later one's producer is the one that can take the node in.
+    const auto rank = [](Value y) { return std::pair(y.count(), y.node().as<View>() ? y.input(0).id() : -1); };
+    if (!leader || rank(x) >= rank(leader)) leader = x;
   }
   return leader;
 }
@@ -88,7 +90,8 @@ Value add_transposed(Builder& builder, Node node, const Dims& order) {
 
 }  // namespace
 
-Graph sink_views(const Graph& graph, ConstantPool& constants) {
+// NOLINTNEXTLINE(performance-unnecessary-value-param): all passes have one type
+Graph sink_views(Graph graph, ConstantPool& constants) {
   return rewrite(graph, constants, [](Rewriter& rewriter, NodeId id) {
     Builder& builder = rewriter.builder();
     Node node = rewriter.translated(id);

@@ -43,6 +43,10 @@ Value split(Rewriter& rewriter, NodeId id) {
 
 }  // namespace
 
-Graph split_broadcast_dots(const Graph& graph, ConstantPool& constants) { return rewrite(graph, constants, split); }
+Graph split_broadcast_dots(Graph graph, ConstantPool& constants) {
+  if (!graph.any_node([&](const Node& node) { return node.as<Dot>() && graph[node.inputs[0]].as<Concat>(); }))
+    return graph;
+  return rewrite(graph, constants, split);
+}
 
 }  // namespace tercel

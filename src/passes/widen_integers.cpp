@@ -50,6 +50,12 @@ Value widen(Rewriter& rewriter, NodeId id) {
 
 }  // namespace
 
-Graph widen_integers(const Graph& graph, ConstantPool& constants) { return rewrite(graph, constants, widen); }
+Graph widen_integers(Graph graph, ConstantPool& constants) {
+  if (!graph.any_node([&](const Node& node) {
+        return (node.as<Pool>() || node.as<Reduce>() || node.as<Resize>()) && is_narrow(graph[node.inputs[0]].type);
+      }))
+    return graph;
+  return rewrite(graph, constants, widen);
+}
 
 }  // namespace tercel

@@ -27,8 +27,10 @@ struct PlacedGraph {
 
 // The memory of one run. On an accelerator, these are its addresses.
 struct Frame {
-  // By node.
+  // By node. Two more entries come first, for kernels that hold every address as a block and an offset.
   std::byte* const* blocks = nullptr;
+  static constexpr NodeId null_block = -2;
+  static constexpr NodeId scratch_block = -1;
   // Each thread has the same part of it in every step, so that no line of it moves between cores.
   std::byte* scratch = nullptr;
   int64_t thread_scratch_bytes = 0;

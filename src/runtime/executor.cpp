@@ -45,7 +45,7 @@ const Stage& Executor::enter_stage(const Start& start) {
                  std::max(memory_use_.scratch, use.scratch)};
   reserve(arena_, use.arena);
   reserve(scratch_, use.scratch);
-  if (std::ssize(blocks_) < stage.plan->graph().size()) blocks_.resize(stage.plan->graph().size());
+  blocks_.resize(std::max<size_t>(blocks_.size(), stage.plan->graph().size() - Frame::null_block));
   return stage;
 }
 
@@ -72,9 +72,11 @@ const Stage& Executor::prepare(const Bindings& bindings) {
 }
 
 void Executor::execute(const Plan& plan, std::span<std::byte* const> outputs, const StepRunner& run_step) {
-  plan.locate_blocks(slot_data_, outputs, arena_.bytes().data(), blocks_);
+  std::byte** blocks = blocks_.data() - Frame::null_block;
+  blocks[Frame::scratch_block] = scratch_.bytes().data();
+  plan.locate_blocks(slot_data_, outputs, arena_.bytes().data(), {blocks, blocks_.data() + blocks_.size()});
   const FlushDenormals flushing;
-  const Frame frame{blocks_.data(), scratch_.bytes().data(), plan.thread_scratch_bytes()};
+  const Frame frame{blocks, scratch_.bytes().data(), plan.thread_scratch_bytes()};
   for (const Step& step : plan.steps()) run_step ? run_step(plan, step, frame) : step.kernel->run(frame);
 }
 

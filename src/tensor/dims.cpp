@@ -15,12 +15,14 @@ void check_rank(int64_t rank) {
 
 Dims::Dims(std::span<const int64_t> values) : rank_(static_cast<int>(values.size())) {
   check_rank(std::ssize(values));
-  std::copy(values.begin(), values.end(), begin());
+  for (int axis = 0; axis < max_rank; ++axis) values_[axis] = axis < rank_ ? values[axis] : 0;
 }
 
 Dims Dims::filled(int rank, int64_t value) {
   Dims dims;
-  while (dims.rank() < rank) dims.push_back(value);
+  check_rank(rank);
+  dims.rank_ = std::max(rank, 0);
+  dims.values_.fill(value);
   return dims;
 }
 
@@ -39,14 +41,14 @@ void Dims::erase(int axis) {
 int64_t Dims::count() const {
   // Zeros are left out of the product, so that strides of an empty shape cannot overflow either.
   int64_t product = 1;
-  bool empty = false;
+  int64_t least = 1;
+  bool overflows = false;
   for (const int64_t size : *this) {
-    if (size < 0) invalid_argument("the shape ", *this, " has a negative size");
-    empty |= size == 0;
-    if (size > 0 && __builtin_mul_overflow(product, size, &product))
-      invalid_argument("the shape ", *this, " overflows");
+    least = std::min(least, size);
+    overflows |= __builtin_mul_overflow(product, std::max<int64_t>(size, 1), &product);
   }
-  return empty ? 0 : product;
+  if (least < 0 || overflows) invalid_argument("the shape ", *this, least < 0 ? " has a negative size" : " overflows");
+  return product * least;
 }
 
 std::ostream& operator<<(std::ostream& stream, const Dims& dims) {

@@ -1,8 +1,9 @@
-// Reductions, arg max and softmax, on a dense input seen as [outer, length, inner].
+// Reductions, arg max, softmax and normalisation, on a dense input seen as [outer, length, inner].
 #include <algorithm>
 
 #include "backends/cpu/map_program.hpp"
 #include "backends/cpu/steps.hpp"
+#include "backends/cpu/tape.hpp"
 #include "backends/cpu/thread_pool.hpp"
 
 namespace tercel::cpu {
@@ -43,6 +44,8 @@ class Lines {
     });
   }
 
+  Step shortened(const Context& context, Step step) const { return context.shortened(std::move(step), cycles, tasks_); }
+
   const Place& input;
   const Place& output;
   int64_t outer;
@@ -57,13 +60,6 @@ class Lines {
   int64_t tasks_;
 };
 
-Step step_for(const Context& context, NodeId id) {
-  return {.output = id,
-          .reads = context.node(id).inputs,
-          .work = {.bytes = compulsory_bytes(context.placed.graph, id)},
-          .description = std::string(context.node(id).primitive_name())};
-}
-
 Fold fold_of(Reduction kind) {
   if (kind == Reduction::min || kind == Reduction::max) return kind == Reduction::min ? Fold::min : Fold::max;
   return kind == Reduction::product ? Fold::product : Fold::sum;
@@ -77,7 +73,7 @@ Step make_reduce_step(const Context& context, NodeId id) {
   const Fold fold = fold_of(reduce.kind);
   const float scale = reduce.kind == Reduction::mean ? 1 / static_cast<float>(lines.length) : 1;
   const Kernels& kernels = context.kernels;
-  Step step = step_for(context, id);
+  Step step = context.step_for(id);
   // A global pool is shared out by pixels, as the layer before it was, and the threads' results are folded in turn.
   const int64_t parts = lines.outer == 1 && lines.length > lines.inner / 4
                             ? std::min<int64_t>(context.threads, context.task_count(lines.cycles, lines.length))
@@ -89,27 +85,27 @@ Step make_reduce_step(const Context& context, NodeId id) {
       const int64_t inner = lines.inner;
       parallel_for(static_cast<int>(parts), parts, [&](int64_t part, int /*thread*/) {
         const Range own = part_of({0, lines.length}, part, parts);
-        kernels.reduce(fold, floats_at(frame, lines.input) + own.begin * inner, own.size(), inner, inner, 1,
-                       partial + part * inner);
+        call(kernels.reduce, fold, floats_at(frame, lines.input) + own.begin * inner, own.size(), inner, inner, 1,
+             partial + part * inner);
       });
-      kernels.reduce(fold, partial, parts, inner, inner, scale, floats_at(frame, lines.output));
+      call(kernels.reduce, fold, partial, parts, inner, inner, scale, floats_at(frame, lines.output));
     });
     return step;
   }
   step.kernel = make_kernel([=, &kernels](const Frame& frame) {
     lines.share_out([&](const Slab& slab, int /*thread*/) {
-      kernels.reduce(fold, floats_at(frame, lines.input) + slab.position, lines.length, slab.inner, slab.stride, scale,
-                     floats_at(frame, lines.output) + slab.reduced_position);
+      call(kernels.reduce, fold, floats_at(frame, lines.input) + slab.position, lines.length, slab.inner, slab.stride,
+           scale, floats_at(frame, lines.output) + slab.reduced_position);
     });
   });
-  return step;
+  return lines.shortened(context, std::move(step));
 }
 
 Step make_arg_extreme_step(const Context& context, NodeId id) {
   const ArgExtreme& extreme = *context.node(id).as<ArgExtreme>();
   const Lines lines(context, id, extreme.axis, extreme.axis + 1, 3);
   const DType type = context.node(context.node(id).inputs[0]).type;
-  Step step = step_for(context, id);
+  Step step = context.step_for(id);
   step.kernel = make_kernel([=, &kernels = context.kernels](const Frame& frame) {
     lines.share_out([&](const Slab& slab, int /*thread*/) {
       const std::byte* input =
@@ -128,7 +124,7 @@ Step make_softmax_step(const Context& context, NodeId id) {
   // Short lines are turned on their side, a batch at a time, so that a vector holds one element of many lines.
   constexpr int64_t batch = 64;
   const bool turns = lines.inner == 1 && lines.length <= 2 * kernels.lanes && lines.outer >= kernels.lanes;
-  Step step = step_for(context, id);
+  Step step = context.step_for(id);
   step.overwritable = step.reads;
   step.scratch_bytes = turns ? batch * lines.length * int64_t{sizeof(float)} : 0;
   step.kernel = make_kernel([=, &kernels](const Frame& frame) {
@@ -136,17 +132,36 @@ Step make_softmax_step(const Context& context, NodeId id) {
       float* input = floats_at(frame, lines.input) + slab.position;
       float* output = floats_at(frame, lines.output) + slab.position;
       const int64_t length = lines.length;
-      if (!turns) return kernels.softmax(input, length, slab.inner, slab.stride, output);
+      if (!turns) return call(kernels.softmax, input, length, slab.inner, slab.stride, output);
       auto* turned = reinterpret_cast<float*>(frame.scratch_of(thread));
       for (int64_t line = 0; line < slab.inner; line += batch) {
         const int64_t count = std::min(batch, slab.inner - line);
-        kernels.copy({input + line * length, 1, length}, {turned, batch, 1}, length, count);
-        kernels.softmax(turned, length, count, batch, turned);
-        kernels.copy({turned, 1, batch}, {output + line * length, length, 1}, count, length);
+        call(kernels.copy, {input + line * length, 1, length}, {turned, batch, 1}, length, count);
+        call(kernels.softmax, turned, length, count, batch, turned);
+        call(kernels.copy, {turned, 1, batch}, {output + line * length, length, 1}, count, length);
       }
     });
   });
-  return step;
+  return lines.shortened(context, std::move(step));
+}
+
+Step make_normalize_step(const Context& context, NodeId id) {
+  const Node& node = context.node(id);
+  const Lines lines(context, id, node.shape.rank() - 1, node.shape.rank(), 3);
+  Step step = context.step_for(id);
+  step.overwritable = {node.inputs[0]};
+  step.kernel = make_kernel([=, &kernels = context.kernels, &rule = *node.as<Normalize>(),
+                             &scale = context.placed.places[node.inputs[1]],
+                             &shift = context.placed.places[node.inputs[2]]](const Frame& frame) {
+    lines.share_out([&](const Slab& slab, int /*thread*/) {
+      const auto rows = [&](const Place& place) {
+        return Matrix{floats_at(frame, place) + slab.position, lines.length, 1};
+      };
+      call(kernels.normalize, {rows(lines.input), rows(lines.output), floats_at(frame, scale), floats_at(frame, shift),
+                               slab.inner, lines.length, rule.epsilon, rule.centres});
+    });
+  });
+  return lines.shortened(context, std::move(step));
 }
 
 }  // namespace tercel::cpu

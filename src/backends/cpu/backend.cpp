@@ -18,7 +18,17 @@ namespace tercel::cpu {
 namespace {
 
 // The reference takes what is rare and small, such as arithmetic on indices. A profile names those steps.
-enum class Handler : uint8_t { window, elementwise, reduce, softmax, arg_extreme, reference };
+enum class Handler : uint8_t {
+  window,
+  elementwise,
+  reduce,
+  softmax,
+  arg_extreme,
+  normalize,
+  attention,
+  recurrent,
+  reference
+};
 
 // Between integers, a transcendental function must round as the reference's does. Of 8 bits, it is a table by now.
 bool suits_vectors(const Graph& graph, const Node& map) {
@@ -45,6 +55,9 @@ Handler handler_of(const Graph& graph, const Node& node) {
   }
   if (node.as<Pool>() || node.as<Resize>()) return unless_reference(is_float32, Handler::window);
   if (node.as<Reduce>()) return unless_reference(is_float32, Handler::reduce);
+  if (node.as<Normalize>()) return Handler::normalize;
+  if (node.as<Attention>()) return Handler::attention;
+  if (node.as<Recurrent>()) return Handler::recurrent;
   return unless_reference(node.as<Softmax>() != nullptr, Handler::softmax);
 }
 
@@ -66,12 +79,15 @@ std::unique_ptr<Layer> make_layer(Context& context, NodeId id, Handler handler) 
   return node.as<Resize>() ? make_resize_layer(context, id) : make_window_layer(context, id);
 }
 
-Step make_step(const Context& context, NodeId id, Handler handler) {
+Step make_step(Context& context, NodeId id, Handler handler) {
   switch (handler) {
     case Handler::elementwise: return make_elementwise_step(context, id);
     case Handler::reduce: return make_reduce_step(context, id);
     case Handler::softmax: return make_softmax_step(context, id);
     case Handler::arg_extreme: return make_arg_extreme_step(context, id);
+    case Handler::normalize: return make_normalize_step(context, id);
+    case Handler::attention: return make_attention_step(context, id);
+    case Handler::recurrent: return make_recurrent_step(context, id);
     default: return reference::step(context.placed, id);
   }
 }
@@ -80,7 +96,7 @@ int64_t weight_bytes(const PlacedGraph& placed) {
   int64_t bytes = 0;
   for (const NodeId id : placed.work) {
     const Node& node = placed.graph[id];
-    if (node.as<Dot>()) bytes += placed.graph[node.inputs[1]].bytes();
+    if (node.as<Dot>() || node.as<Recurrent>()) bytes += placed.graph[node.inputs[1]].bytes();
   }
   return bytes;
 }
@@ -97,6 +113,10 @@ class CpuBackend final : public Backend {
   bool accepts(const Graph& graph, const Node& node, int operand, const Strided& layout) const override {
     const Handler handler = handler_of(graph, node);
     if (handler == Handler::elementwise || layout.is_dense()) return true;
+    if (handler == Handler::attention || handler == Handler::recurrent) {
+      return layout.shape.back() == 1 || layout.strides.back() == 1 ||
+             (handler == Handler::recurrent && operand > 1 && layout.rank() == 2);
+    }
     if (handler != Handler::window) return false;
     // Weights are packed from any layout, and a few planes of colour are read as they lie.
     if (node.as<Dot>() && (operand == 1 || (operand == 0 && layout.shape[3] <= 4))) return true;
@@ -105,8 +125,9 @@ class CpuBackend final : public Backend {
 
   std::vector<Step> compile(const PlacedGraph& placed) const override {
     constexpr int64_t largest_weight_block = int64_t{64} << 20;
-    Context context{placed, kernels_, threads_, cache_bytes(),
-                    WeightPages(std::min(2 * weight_bytes(placed), largest_weight_block))};
+    const int64_t weights = weight_bytes(placed);
+    Context context{placed, kernels_, threads_, cache_bytes(), WeightPages(std::min(2 * weights, largest_weight_block)),
+                    weights};
     std::vector<Step> steps;
     std::vector<std::unique_ptr<Layer>> layers;
     for (const NodeId id : placed.work) {

@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "backends/cpu/tape.hpp"
 #include "backends/cpu/thread_pool.hpp"
 #include "base/arithmetic.hpp"
 
@@ -111,8 +112,8 @@ class ChainKernel final : public Kernel {
       const int64_t dropped = action.first_kept - std::exchange(first_row[action.layer], action.first_kept);
       if (dropped > 0 && action.rows.begin > action.first_kept) {
         std::byte* band = scratch + link.band_offset;
-        std::memmove(band, band + dropped * link.band_row_bytes,
-                     (action.rows.begin - action.first_kept) * link.band_row_bytes);
+        call(move_bytes, band, band + dropped * link.band_row_bytes,
+             (action.rows.begin - action.first_kept) * link.band_row_bytes);
       }
       std::transform(link.inputs.begin(), link.inputs.end(), operands.inputs.begin(), locate);
       operands.output = locate(link.output);
@@ -252,10 +253,11 @@ Step make_chain_step(const Context& context, Layers layers, int64_t band_rows) {
       tasks.push_back(banded_task(context, layers, part_of({0, shape[1]}, index, count, granule), band_rows));
     }
   }
+  const bool may_be_taped = std::ranges::all_of(layers, [](const auto& layer) { return layer->traits().may_be_taped; });
   auto kernel = std::make_unique<ChainKernel>(context, layers, std::move(tasks), threads);
   step.scratch_bytes = kernel->scratch_bytes();
   step.kernel = std::move(kernel);
-  return step;
+  return may_be_taped ? context.shortened(std::move(step), cycles, total) : std::move(step);
 }
 
 }  // namespace tercel::cpu

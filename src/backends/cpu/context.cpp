@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backends/cpu/tape.hpp"
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
@@ -24,6 +25,19 @@ std::shared_ptr<std::byte> WeightPages::allocate(int64_t bytes) {
   left_ -= bytes;
   std::memset(block.get(), 0, bytes);
   return block;
+}
+
+Step Context::step_for(NodeId id) const {
+  return {.output = id,
+          .reads = node(id).inputs,
+          .work = {.bytes = compulsory_bytes(placed.graph, id)},
+          .description = std::string(node(id).primitive_name())};
+}
+
+Step Context::shortened(Step step, double cycles, int64_t tasks) const {
+  constexpr double longest_cycles = 40000;
+  if (tasks == 1 && cycles < longest_cycles) Tape::shorten(step, placed, made_up_blocks);
+  return step;
 }
 
 int64_t Context::task_count(double cycles, int64_t parts) const {

@@ -43,12 +43,19 @@ struct Context {
   // Of one core's second-level cache.
   int64_t cache_bytes;
   WeightPages pages;
+  // Of all the graph's products.
+  int64_t weight_bytes;
+  mutable std::vector<std::byte*> made_up_blocks;
 
   const Node& node(NodeId id) const { return placed.graph[id]; }
   const Strided& layout(NodeId id) const { return placed.places[id].layout; }
   int64_t vectors(int64_t floats) const { return (floats + kernels.lanes - 1) / kernels.lanes; }
   // Into how many tasks work of `cycles` is best cut, if it has `parts` to share out. 1 keeps it on the caller.
   int64_t task_count(double cycles, int64_t parts) const;
+  // All but the kernel, for a node that reads all its inputs.
+  Step step_for(NodeId id) const;
+  // `step`, as a Tape if it is short enough to gain from that and has a single task.
+  Step shortened(Step step, double cycles, int64_t tasks) const;
 };
 
 // Handing work to other threads and waiting for them.

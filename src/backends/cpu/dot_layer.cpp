@@ -47,10 +47,11 @@ DotLayer::DotLayer(const Context& context, NodeId id, const Form& form)
   const int64_t terms = ceil_div(taps, vertical_.spread * horizontal_.spread) * depth_;
   run_ = depth_ * (dot_.groups == 1 && across.dilation == 1 && across.spread == 1 ? across.size : 1);
   traits_.holds_weights = context.node(context.node(id).inputs[1]).as<Known>() && weight_layout_.shape[0] == 1;
-  panels_ = make_panels(kernels_, out_[3], dot_.groups, form.group, traits_.holds_weights ? run_ : 0);
+  panels_ = make_panels(kernels_, out_[3], dot_.groups, form.group, traits_.holds_weights && form.may_pair ? run_ : 0);
   traits_.description = text(form.group == 1 ? "dot " : "integer dot ", dot_.window[0].size, 'x', across.size);
   traits_.multiplies = out_[1] * out_[2] * out_[3] * terms;
   traits_.is_integer = form.group > 1;
+  traits_.may_be_taped = traits_.holds_weights;
   traits_.weight_bytes = taps * depth_ * total_width(panels_) * form.term_bytes;
   const auto executed = static_cast<double>(out_[1] * out_[2] * terms * total_width(panels_));
   traits_.cycles +=
@@ -180,7 +181,7 @@ Image DotLayer::fill_band(const Image& image, Range steps, Range present, std::b
     const int64_t end = y >= present.begin && y < present.end ? right : left;
     fill(band.at<std::byte>(y - vertical_.first, 0, 0), left * channels);
     fill(band.at<std::byte>(y - vertical_.first, end, 0), (width - end) * channels);
-    stage_from(y, image.pixel_stride, end - left);
+    if (end > left) stage_from(y, image.pixel_stride, end - left);
   }
   return band;
 }

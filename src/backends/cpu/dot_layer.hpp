@@ -29,6 +29,7 @@ class DotLayer : public Layer {
     bool is_native = true;
     // Tells apart the packings of one constant that the above does not.
     int64_t variant = 0;
+    bool may_pair = true;
   };
 
   // A transposed convolution is an ordinary one for each phase: the outputs that lie `spread` apart. Others have one.

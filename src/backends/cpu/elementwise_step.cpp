@@ -6,6 +6,7 @@
 
 #include "backends/cpu/map_program.hpp"
 #include "backends/cpu/steps.hpp"
+#include "backends/cpu/tape.hpp"
 #include "backends/cpu/thread_pool.hpp"
 #include "base/arithmetic.hpp"
 
@@ -57,6 +58,14 @@ void simplify(std::vector<Operand>& operands) {
   }
 }
 
+void copy_matrix(DType type, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
+  const auto array = [&](const Matrix& matrix) {
+    return Array{
+        type, {{rows, columns}, {matrix.row_stride, matrix.column_stride}}, reinterpret_cast<std::byte*>(matrix.data)};
+  };
+  copy_elements(array(from), array(to));
+}
+
 class ElementwiseKernel final : public Kernel {
  public:
   ElementwiseKernel(const Context& context, NodeId id)
@@ -78,11 +87,14 @@ class ElementwiseKernel final : public Kernel {
     rows_ = shape[shape.rank() - 2];
     columns_ = shape.back();
     const int64_t lines = outer_.count() * rows_;
-    const double cycles =
+    cycles_ =
         static_cast<double>(lines * context.vectors(columns_)) * (3 + (program_ ? program_->cycles_per_vector() : 0));
     by_columns_ = lines < 4 * int64_t{threads_} && columns_ > lines * column_granule;
-    tasks_ = context.task_count(cycles, by_columns_ ? columns_ / column_granule : lines);
+    tasks_ = context.task_count(cycles_, by_columns_ ? columns_ / column_granule : lines);
   }
+
+  double cycles() const { return cycles_; }
+  int64_t tasks() const { return tasks_; }
 
   void run(const Frame& frame) const override {
     parallel_for(threads_, tasks_, [&](int64_t task, int /*thread*/) {
@@ -112,13 +124,13 @@ class ElementwiseKernel final : public Kernel {
     }
     const Matrix& output = matrices[operands_.size() - 1];
     if (program_) return program_->run(kernels_, matrices.data(), output, rows, columns.size());
-    if (size_of(type_) == sizeof(float)) return kernels_.copy(matrices[0], output, rows, columns.size());
-    const auto array = [&](const Matrix& matrix) {
-      return Array{type_,
-                   {{rows, columns.size()}, {matrix.row_stride, matrix.column_stride}},
-                   reinterpret_cast<std::byte*>(matrix.data)};
-    };
-    copy_elements(array(matrices[0]), array(output));
+    const int64_t bytes = size_of(type_);
+    if (rows == 1 && matrices[0].column_stride == 1 && output.column_stride == 1) {
+      return call(move_bytes, reinterpret_cast<std::byte*>(output.data), reinterpret_cast<std::byte*>(matrices[0].data),
+                  columns.size() * bytes);
+    }
+    if (bytes == sizeof(float)) return call(kernels_.copy, matrices[0], output, rows, columns.size());
+    call(copy_matrix, type_, matrices[0], output, rows, columns.size());
   }
 
   const Kernels& kernels_;
@@ -130,6 +142,7 @@ class ElementwiseKernel final : public Kernel {
   int64_t rows_ = 0;
   int64_t columns_ = 0;
   bool by_columns_ = false;
+  double cycles_ = 0;
   int64_t tasks_ = 0;
 };
 
@@ -137,12 +150,15 @@ class ElementwiseKernel final : public Kernel {
 
 Step make_elementwise_step(const Context& context, NodeId id) {
   const Node& node = context.node(id);
-  return {.kernel = std::make_unique<ElementwiseKernel>(context, id),
-          .output = id,
-          .reads = operands_of(node),
-          .overwritable = operands_of(node),
-          .work = {.bytes = compulsory_bytes(context.placed.graph, id)},
-          .description = std::string(node.primitive_name())};
+  auto kernel = std::make_unique<ElementwiseKernel>(context, id);
+  const auto [cycles, tasks] = std::pair(kernel->cycles(), kernel->tasks());
+  Step step{.kernel = std::move(kernel),
+            .output = id,
+            .reads = operands_of(node),
+            .overwritable = operands_of(node),
+            .work = {.bytes = compulsory_bytes(context.placed.graph, id)},
+            .description = std::string(node.primitive_name())};
+  return context.shortened(std::move(step), cycles, tasks);
 }
 
 }  // namespace tercel::cpu

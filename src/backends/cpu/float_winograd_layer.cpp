@@ -8,20 +8,21 @@ namespace tercel::cpu {
 namespace {
 
 constexpr int largest_span = 8;
-using WeightTransform = std::array<std::array<float, 3>, largest_span>;
+using WeightTransform = std::array<std::array<float, largest_span>, largest_span>;
 
 // A row for each of the kernels' points: the filter's polynomial there, over the product of the distances to the
 // others.
-WeightTransform weight_transform(int size) {
+WeightTransform weight_transform(int span, int taps) {
   constexpr std::array points{0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5};
   WeightTransform rows{};
-  for (int i = 0; i <= size; ++i) {
+  for (int i = 0; i < span - 1; ++i) {
     double divisor = 1;
-    for (int j = 0; j <= size; ++j) divisor *= i == j ? 1 : points[i] - points[j];
+    for (int j = 0; j < span - 1; ++j) divisor *= i == j ? 1 : points[i] - points[j];
     if (i == 0) divisor = std::abs(divisor);  // the input transform has the sign
-    for (int power = 0; power < 3; ++power) rows[i][power] = static_cast<float>(std::pow(points[i], power) / divisor);
+    for (int power = 0; power < taps; ++power)
+      rows[i][power] = static_cast<float>(std::pow(points[i], power) / divisor);
   }
-  rows[size + 1] = {0, 0, 1};
+  rows[span - 1][taps - 1] = 1;
   return rows;
 }
 
@@ -32,6 +33,7 @@ class FloatWinogradLayer final : public WinogradLayer {
 
  private:
   void transform_inputs(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left) const override {
+    if (is_line_) return kernels_.line_input(tiles, input, top, zeros_.data());
     kernels_.winograd_input(tiles, input, top, left, zeros_.data());
   }
 
@@ -41,28 +43,36 @@ class FloatWinogradLayer final : public WinogradLayer {
 
   void transform_outputs(const WinogradTiles& tiles, const Operands& operands, Range rows,
                          int64_t channel) const override {
-    kernels_.winograd_output(tiles, rows.size(), out_[2], epilogue_.sink(operands, rows.begin, 0, channel));
+    const RowSink sink = epilogue_.sink(operands, rows.begin, 0, channel);
+    is_line_ ? kernels_.line_output(tiles, rows.size(), sink)
+             : kernels_.winograd_output(tiles, rows.size(), out_[2], sink);
   }
 
-  // Transforms down the columns and then along the rows, each as a blend of three taps.
+  // Transforms down the columns and then along the rows, each as a blend of the taps.
   void pack(const std::byte* weights, const Panel& panel, std::byte* packed) const override {
-    const WeightTransform transform = weight_transform(size_);
+    const int span = is_line_ ? largest_span : size_ + 2;
+    const int height = span + 1 - size_;
+    const int64_t width = is_line_ ? 1 : height;
+    const int64_t count = height * width;
+    const WeightTransform transform = weight_transform(span, height);
     const int64_t depth = in_[3];
     const int64_t tap = terms_.packed_count(panel);
-    std::vector<float> taps(12 * tap);
-    for (int64_t i = 0; i < 9; ++i) {
-      const Matrix filters = matrix_at(weights + (panel.channels.begin * 9 + i) * depth * sizeof(float), 1, 9 * depth);
+    std::vector<float> taps((count + width) * tap);
+    for (int64_t i = 0; i < count; ++i) {
+      const Matrix filters =
+          matrix_at(weights + (panel.channels.begin * count + i) * depth * sizeof(float), 1, count * depth);
       terms_.pack(kernels_, panel, filters, 0, depth, taps.data() + i * tap);
     }
-    const auto blend = [&](const float* first, int64_t count, int point, float* result) {
-      const std::array rows{first, first + count, first + 2 * count};
-      kernels_.blend(rows.data(), transform[point].data(), 3, 1, count, {.data = result});
+    const auto blend = [&](const float* first, int64_t floats, int point, float* result) {
+      std::array<const float*, largest_span> rows{};
+      for (int i = 0; i < height; ++i) rows[i] = first + i * floats;
+      kernels_.blend(rows.data(), transform[point].data(), height, 1, floats, {.data = result});
     };
-    float* half = taps.data() + 9 * tap;
-    for (int i = 0; i < size_ + 2; ++i) {
-      blend(taps.data(), 3 * tap, i, half);
-      for (int j = 0; j < size_ + 2; ++j)
-        blend(half, tap, j, reinterpret_cast<float*>(packed) + (j * (size_ + 2) + i) * tap);
+    auto* positions = reinterpret_cast<float*>(packed);
+    float* half = taps.data() + count * tap;
+    for (int i = 0; i < span; ++i) {
+      blend(taps.data(), width * tap, i, is_line_ ? positions + i * tap : half);
+      for (int j = 0; !is_line_ && j < span; ++j) blend(half, tap, j, positions + (j * span + i) * tap);
     }
   }
 
@@ -72,9 +82,12 @@ class FloatWinogradLayer final : public WinogradLayer {
 }  // namespace
 
 std::unique_ptr<Layer> make_float_winograd_layer(Context& context, NodeId id, double cycles_to_beat) {
-  if (!WinogradLayer::suits(context, id)) return nullptr;
+  const WinogradLayer::Kind kind = WinogradLayer::kind_of(context, id);
+  if (kind == WinogradLayer::Kind::unsuited) return nullptr;
   std::unique_ptr<WinogradLayer> best;
   for (const int size : {2, 4, 6}) {
+    if (kind == WinogradLayer::Kind::line && size + context.node(id).as<Dot>()->window[0].size - 1 != largest_span)
+      continue;
     auto layer = std::make_unique<FloatWinogradLayer>(context, id, size);
     if (layer->traits().cycles >= cycles_to_beat) continue;
     cycles_to_beat = layer->traits().cycles;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/cpu/integer_form.hpp"
+#include "backends/cpu/tape.hpp"
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
@@ -44,7 +45,7 @@ class IntegerDepthwiseLayer final : public Layer {
 
     traits_.description = text("integer depthwise ", window_[0].size, 'x', window_[1].size);
     traits_.multiplies = out_[1] * out_[2] * out_[3] * window_[0].size * window_[1].size;
-    traits_.is_integer = traits_.holds_weights = true;
+    traits_.is_integer = traits_.holds_weights = traits_.may_be_taped = true;
     traits_.weight_bytes = (1 + std::ssize(offsets_)) * width_ * int64_t{sizeof(int32_t)};
     traits_.scratch_bytes = groups_ * group_lanes_ * int64_t{sizeof(int32_t)};
     const int64_t vector_cycles = 2 + std::ssize(offsets_) / 2 + groups_ * window_[1].stride;
@@ -72,7 +73,7 @@ class IntegerDepthwiseLayer final : public Layer {
         }
         IntegerSink sink = form_.sink(epilogue_, operands, row, column, 0);
         sink.corrections = corrections;
-        form_.kernels().depthwise(window, sink);
+        call(form_.kernels().depthwise, window, sink);
       }
       epilogue_.complete(operands, row, 0, out_[2], channels);
     }
@@ -112,14 +113,14 @@ class IntegerDepthwiseLayer final : public Layer {
     const bool is_dense = image.pixel_stride == channels;
     form_.fill_terms(reinterpret_cast<std::byte*>(lanes), left * channels * form_.group());
     for (int64_t x = left; x < right; x = is_dense ? right : x + 1) {
-      std::array<const void*, 4> sources{};
+      RowGroup sources{};
       for (int64_t i = 0; i < form_.group(); ++i) {
         const int64_t tap = std::min(group * form_.group() + i, window_[0].size - 1);
         const int64_t y = row * window_[0].stride - window_[0].before + tap * window_[0].dilation;
-        sources[i] = y >= 0 && y < in_[1] ? image.at<std::byte>(y, first + x, 0) : zero_row_.data();
+        sources.rows[i] = y >= 0 && y < in_[1] ? image.at<std::byte>(y, first + x, 0) : zero_row_.data();
       }
-      form_.kernels().interleave(form_.image_element(), sources.data(), (is_dense ? right - left : 1) * channels,
-                                 lanes + x * channels);
+      call(form_.kernels().interleave, form_.image_element(), sources, (is_dense ? right - left : 1) * channels,
+           lanes + x * channels);
     }
     form_.fill_terms(reinterpret_cast<std::byte*>(lanes + right * channels),
                      (span(pixels) - right) * channels * form_.group());

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/dot_layer.hpp"
 #include "backends/cpu/integer_form.hpp"
+#include "backends/cpu/tape.hpp"
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
@@ -35,7 +36,7 @@ class IntegerDotLayer final : public DotLayer {
   void fill(std::byte* terms, int64_t count) const override { integer_.fill_terms(terms, count); }
 
   void stage(const Matrix& pixels, int64_t count, std::byte* terms) const override {
-    integer_.kernels().stage(integer_.image_element(), pixels, terms, count, in_[3]);
+    call(integer_.kernels().stage, integer_.image_element(), pixels, terms, count, in_[3]);
   }
 
   int64_t packed_bytes(const Terms& terms, const Panel& panel) const override {
@@ -69,9 +70,9 @@ class IntegerDotLayer final : public DotLayer {
       sums.prefetch = false;
       sums.offsets = block.phase.terms.offsets(shift_panel_).data();
       sums.depth = std::ssize(block.phase.terms.offsets(shift_panel_));
-      integer_.kernels().dot(sums, {.data = block.scratch, .pixel_stride = 1, .quantizer = {Element::int32}});
+      call(integer_.kernels().dot, sums, {.data = block.scratch, .pixel_stride = 1, .quantizer = {Element::int32}});
     }
-    integer_.kernels().dot(args, sink);
+    call(integer_.kernels().dot, args, sink);
   }
 
   IntegerForm integer_;

@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "backends/cpu/tape.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel::cpu {
@@ -71,6 +72,10 @@ IntegerForm::IntegerForm(const Context& context, const Node& node)
                 reinterpret_cast<int32_t*>(memory.get()));
     return memory;
   });
+}
+
+void IntegerForm::fill_terms(std::byte* terms, int64_t count) const {
+  if (count > 0) call(fill_integers, terms, count, term_bytes(), zero_term());
 }
 
 IntegerSink IntegerForm::sink(const Epilogue& epilogue, const Operands& operands, int64_t row, int64_t column,

@@ -45,7 +45,7 @@ class IntegerForm {
     }
   }
   // Writes `count` times the term that stands for zero.
-  void fill_terms(std::byte* terms, int64_t count) const { fill_integers(terms, count, term_bytes(), zero_term()); }
+  void fill_terms(std::byte* terms, int64_t count) const;
   // Takes a weight's product with the zero point out of a correction.
   void correct(int32_t& correction, int32_t weight) const {
     correction = static_cast<int32_t>(static_cast<uint32_t>(correction) - static_cast<uint32_t>(weight * zero_term()));

@@ -69,7 +69,7 @@ std::unique_ptr<Layer> make_integer_winograd_layer(Context& context, NodeId id, 
   const Node& image = context.node(context.node(id).inputs[0]);
   const IntegerForm form(context, context.node(id));
   if (form.group() != 2 || size_of(image.type) != 1 || image.shape[3] > most_channels ||
-      !WinogradLayer::suits(context, id))
+      WinogradLayer::kind_of(context, id) != WinogradLayer::Kind::square)
     return nullptr;
   auto layer = std::make_unique<IntegerWinogradLayer>(context, id, form);
   if (layer->traits().cycles >= cycles_to_beat) return nullptr;

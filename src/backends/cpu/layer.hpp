@@ -85,6 +85,8 @@ class Layer {
     bool is_integer = false;
     // Whether each output needs only the inputs at its own coordinates.
     bool is_pointwise = false;
+    // Whether it touches its operands and its scratch memory only through `call`.
+    bool may_be_taped = false;
   };
 
   Layer(const Context& context, NodeId id);

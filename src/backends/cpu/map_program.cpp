@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/cpu/tape.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel::cpu {
@@ -29,7 +30,7 @@ Matrix from_corner(const Matrix& matrix, DType type, int64_t row, int64_t column
   return {corner, matrix.row_stride, matrix.column_stride};
 }
 
-// For what the kernels do not take: sets each element of `to` to `function` of that of `from`.
+// These loops take what the kernels do not.
 template <class From, class To, class Function>
 void convert(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns, const Function& function) {
   for (int64_t row = 0; row < rows; ++row) {
@@ -38,22 +39,36 @@ void convert(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns
   }
 }
 
+void load_elements(DType type, const Scaled& from, const Matrix& to, int64_t rows, int64_t columns) {
+  with_element_type(type, [&]<class T>(std::type_identity<T>) {
+    convert<T, float>(from.elements, to, rows, columns, [&](T x) {
+      return type == DType::boolean ? static_cast<float>(x != 0) : (static_cast<float>(x) - from.zero) * from.scale;
+    });
+  });
+}
+
+void store_booleans(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
+  convert<float, uint8_t>(from, to, rows, columns, [](float x) { return x != 0; });
+}
+
+void look_up_elements(DType type, const std::byte* table, const Matrix& from, const Matrix& to, int64_t rows,
+                      int64_t columns) {
+  with_element_type(type, [&]<class T>(std::type_identity<T>) {
+    convert<uint8_t, T>(from, to, rows, columns, [=](uint8_t bits) { return reinterpret_cast<const T*>(table)[bits]; });
+  });
+}
+
 Scaled scaled(const MapProgram::Entry& input, const Matrix& elements) {
   return {elements, element_of(input.type), input.value, input.scale};
 }
 
 void load(const Kernels& kernels, const MapProgram::Entry& entry, const Matrix& from, const Matrix& to, int64_t rows,
           int64_t columns) {
-  if (entry.type == DType::float32) return kernels.copy(from, to, rows, columns);
+  if (entry.type == DType::float32) return call(kernels.copy, from, to, rows, columns);
   if (entry.type != DType::boolean && entry.type != DType::float16 && from.column_stride == 1) {
-    return kernels.widen(scaled(entry, from), to, rows, columns);
+    return call(kernels.widen, scaled(entry, from), to, rows, columns);
   }
-  with_element_type(entry.type, [&]<class T>(std::type_identity<T>) {
-    convert<T, float>(from, to, rows, columns, [&](T x) {
-      return entry.type == DType::boolean ? static_cast<float>(x != 0)
-                                          : (static_cast<float>(x) - entry.value) * entry.scale;
-    });
-  });
+  call(load_elements, entry.type, scaled(entry, from), to, rows, columns);
 }
 
 bool is_one_row(const Matrix& matrix, int64_t columns) { return matrix.row_stride == matrix.column_stride * columns; }
@@ -131,8 +146,8 @@ void MapProgram::absorb_sole_reader() {
 double MapProgram::cycles_per_vector() const {
   double cycles = table_ ? 3 : 0;
   for (const Entry& entry : entries_) {
-    const bool is_transcendental =
-        entry.code == MapCode::silu || (entry.code >= MapCode::sqrt && entry.code <= MapCode::sigmoid);
+    const bool is_transcendental = entry.code == MapCode::silu || entry.code >= MapCode::gelu ||
+                                   (entry.code >= MapCode::sqrt && entry.code <= MapCode::sigmoid);
     if (entry.kind == Kind::input) cycles += 1;
     if (entry.kind == Kind::instruction) cycles += is_transcendental ? 8 : 2;
   }
@@ -141,14 +156,15 @@ double MapProgram::cycles_per_vector() const {
 
 void MapProgram::run_block(const Kernels& kernels, const Matrix* inputs, const Matrix& output, int64_t row,
                            int64_t column, int64_t rows, int64_t columns) const {
-  alignas(64) std::array<float, temporary_floats> temporaries;
+  alignas(64) std::array<float, temporary_floats> stack;
+  float* temporaries = room_for_calls(stack);
   std::array<Matrix, longest_expression + 1> values;
   const auto value_of = [&](int index) { return index < 0 ? Matrix{} : values[index]; };
   const Matrix target = from_corner(output, type_, row, column);
   const bool writes_directly = type_ == DType::float32 && (target.column_stride == 1 || columns == 1);
   for (size_t index = 0; index < entries_.size(); ++index) {
     const Entry& entry = entries_[index];
-    Matrix& value = values[index] = {temporaries.data() + entry.temporary * block_floats_, columns, 1};
+    Matrix& value = values[index] = {temporaries + entry.temporary * block_floats_, columns, 1};
     if (entry.kind == Kind::literal) {
       value = {const_cast<float*>(&entry.value)};
     } else if (entry.kind == Kind::input || entry.kind == Kind::result) {
@@ -167,7 +183,7 @@ void MapProgram::run_block(const Kernels& kernels, const Matrix* inputs, const M
           is_one_row(value, columns)) {
         args.columns *= std::exchange(args.rows, 1);
       }
-      kernels.map(args);
+      call(kernels.map, args);
     }
   }
   if (!writes_directly) store(kernels, values[entries_.size() - 1], target, rows, columns);
@@ -175,36 +191,34 @@ void MapProgram::run_block(const Kernels& kernels, const Matrix* inputs, const M
 
 void MapProgram::store(const Kernels& kernels, const Matrix& value, const Matrix& target, int64_t rows,
                        int64_t columns) const {
-  if (type_ == DType::float32) return kernels.copy(value, target, rows, columns);
-  if (type_ == DType::boolean)
-    return convert<float, uint8_t>(value, target, rows, columns, [](float x) { return x != 0; });
+  if (type_ == DType::float32) return call(kernels.copy, value, target, rows, columns);
+  if (type_ == DType::boolean) return call(store_booleans, value, target, rows, columns);
   if (value.column_stride == 1 && target.column_stride == 1)
-    return kernels.narrow(quantizer_, value, target, rows, columns);
+    return call(kernels.narrow, quantizer_, value, target, rows, columns);
   for (int64_t row = 0; row < rows; ++row) {  // each element is a row of its own
     const auto column_of = [&](const Matrix& matrix, DType type) {
       return Matrix{from_corner(matrix, type, row, 0).data, matrix.column_stride, 1};
     };
-    kernels.narrow(quantizer_, column_of(value, DType::float32), column_of(target, type_), columns, 1);
+    call(kernels.narrow, quantizer_, column_of(value, DType::float32), column_of(target, type_), columns, 1);
   }
 }
 
 void MapProgram::look_up(const Kernels& kernels, const Matrix& input, const Matrix& output, int64_t rows,
                          int64_t columns) const {
-  if (size_of(type_) == 1 && input.column_stride == 1 && output.column_stride == 1) {
-    return kernels.look_up(reinterpret_cast<const uint8_t*>(table_.get()), input, output, rows, columns);
+  if (size_of(type_) == 1 && columns >= kernels.lanes && input.column_stride == 1 && output.column_stride == 1) {
+    return call(kernels.look_up, reinterpret_cast<const uint8_t*>(table_.get()), input, output, rows, columns);
   }
-  with_element_type(type_, [&]<class T>(std::type_identity<T>) {
-    const auto* table = reinterpret_cast<const T*>(table_.get());
-    convert<uint8_t, T>(input, output, rows, columns, [=](uint8_t bits) { return table[bits]; });
-  });
+  call(look_up_elements, type_, table_.get(), input, output, rows, columns);
 }
 
 // Short dense rows beside a value for each column, as when the colours of a picture are normalised: several rows are
 // taken as one, and the values repeated to match. Returns false, having done nothing, for any other operands.
 bool MapProgram::run_joined(const Kernels& kernels, const Matrix* inputs, const Matrix& output, int64_t rows,
                             int64_t columns) const {
-  std::array<std::array<float, joined_rows * 16>, 4> repeated;
-  size_t used = 0;
+  constexpr int64_t row_floats = joined_rows * 16;
+  std::array<float, 4 * row_floats> stack;
+  float* repeated = room_for_calls(stack);
+  int64_t used = 0;
   std::array<Matrix, most_operands> joined;
   std::array<Matrix, most_operands> rest;
   const int64_t whole = rows / joined_rows * joined_rows;
@@ -214,9 +228,9 @@ bool MapProgram::run_joined(const Kernels& kernels, const Matrix* inputs, const 
     Matrix& wide = joined[entry.arguments[0]] = {input.data, input.row_stride * joined_rows, input.column_stride};
     rest[entry.arguments[0]] = from_corner(input, entry.type, whole, 0);
     if (is_one_row(input, columns)) continue;
-    if (input.row_stride != 0 || entry.type != DType::float32 || used == repeated.size()) return false;
-    wide = {repeated[used++].data(), 0, 1};
-    kernels.copy(input, {wide.data, columns, 1}, joined_rows, columns);
+    if (input.row_stride != 0 || entry.type != DType::float32 || used == std::ssize(stack)) return false;
+    wide = {repeated + std::exchange(used, used + row_floats), 0, 1};
+    call(kernels.copy, input, {wide.data, columns, 1}, joined_rows, columns);
   }
   if (!is_one_row(output, columns)) return false;
   run(kernels, joined.data(), {output.data, output.row_stride * joined_rows, output.column_stride}, rows / joined_rows,
@@ -237,8 +251,8 @@ void MapProgram::run(const Kernels& kernels, const Matrix* inputs, const Matrix&
     const Matrix& left = inputs[entries_[0].arguments[0]];
     const Matrix& right = inputs[entries_[1].arguments[0]];
     if (left.column_stride == 1 && right.column_stride == 1) {
-      return kernels.add_bytes(scaled(entries_[0], left), scaled(entries_[1], right), quantizer_, output, rows,
-                               columns);
+      return call(kernels.add_bytes, scaled(entries_[0], left), scaled(entries_[1], right), quantizer_, output, rows,
+                  columns);
     }
   }
   if (columns < kernels.lanes && rows >= 4 * joined_rows && run_joined(kernels, inputs, output, rows, columns)) return;

@@ -78,7 +78,7 @@ class MapProgram {
   bool adds_bytes_ = false;
 };
 
-// Picks instructions, with single ones for clamps, SiLU and the forms of hard-swish. The last entry gives the value,
+// Picks instructions, with single ones for clamps, SiLU, GELU and hard-swish. The last entry gives the value,
 // after `quantizer`, which is set if the expression's type is an integer.
 std::vector<MapProgram::Entry> select_instructions(const Expression& expression, Quantizer& quantizer);
 

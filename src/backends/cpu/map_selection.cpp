@@ -3,6 +3,7 @@
 #include <limits>
 #include <optional>
 
+#include "backends/cpu/gelu_forms.hpp"
 #include "backends/cpu/map_program.hpp"
 #include "tensor/element.hpp"
 
@@ -156,6 +157,7 @@ class Selector {
     const auto& [op, type, arguments, value] = expression_[index];
     if (const auto gate = as_gate(index)) return *gate;
     if (const auto clamp = as_clamp(index)) return *clamp;
+    if (const auto gelu = as_gelu(expression_, index)) return *gelu;
     for (int side = 0; side < 2 && op == Op::multiply; ++side) {
       const Instruction& factor = expression_[arguments[side]];
       if (factor.op == Op::sigmoid && factor.arguments[0] == arguments[1 - side]) {

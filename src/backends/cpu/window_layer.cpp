@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "backends/cpu/layer.hpp"
+#include "backends/cpu/tape.hpp"
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
@@ -15,6 +16,7 @@ class WindowLayer final : public Layer {
         window_(pool_ ? pool_->window : context.node(id).as<Depthwise>()->window) {
     const int64_t taps = window_[0].size * window_[1].size;
     traits_.description = text(context.node(id).primitive_name(), ' ', window_[0].size, 'x', window_[1].size);
+    traits_.may_be_taped = pool_ == nullptr;
     traits_.multiplies = pool_ ? 0 : out_[1] * out_[2] * out_[3] * taps;
     traits_.weight_bytes = pool_ ? 0 : taps * out_[3] * int64_t{sizeof(float)};
     traits_.cycles += 0.7 * static_cast<double>(out_[1] * out_[2] * context.vectors(out_[3]) * taps);
@@ -47,7 +49,7 @@ class WindowLayer final : public Layer {
                                                  in_[2] + window_[1].after};
         kernels_.pool(args, pool_->kind == Pooling::max ? nullptr : &bounds);
       } else {
-        kernels_.depthwise(args, operands.inputs[1].at(0, 0, 0) + channels.begin, out_[3]);
+        call(kernels_.depthwise, args, operands.inputs[1].at(0, 0, 0) + channels.begin, out_[3]);
       }
       epilogue_.complete(operands, band, out_[2], channels);
     }

@@ -19,37 +19,46 @@ std::vector<int32_t> consecutive(int64_t count) {
 
 }  // namespace
 
-bool WinogradLayer::suits(const Context& context, NodeId id) {
+WinogradLayer::Kind WinogradLayer::kind_of(const Context& context, NodeId id) {
   const Node& node = context.node(id);
   const Dot& dot = *node.as<Dot>();
   const Node& weights = context.node(node.inputs[1]);
   const auto is_plain = [](const WindowAxis& axis) {
     return axis.size == 3 && axis.stride == 1 && axis.dilation == 1 && axis.spread == 1;
   };
-  return weights.as<Known>() && weights.shape[0] == 1 && dot.groups == 1 && std::ranges::all_of(dot.window, is_plain) &&
-         context.layout(node.inputs[0]).strides[3] == 1;
+  if (!weights.as<Known>() || weights.shape[0] > 1 || dot.groups > 1 ||
+      context.layout(node.inputs[0]).strides[3] != 1) {
+    return Kind::unsuited;
+  }
+  if (std::ranges::all_of(dot.window, is_plain)) return Kind::square;
+  const auto& [down, across] = dot.window;
+  const bool is_line = across == WindowAxis{} && node.shape[2] == 1 && down.stride == 1 && down.spread == 1 &&
+                       (down.size == 3 || down.size == 5 || down.size == 7);
+  return is_line ? Kind::line : Kind::unsuited;
 }
 
 WinogradLayer::WinogradLayer(const Context& context, NodeId id, int size, int64_t group)
     : Layer(context, id),
       size_(size),
+      is_line_(kind_of(context, id) == Kind::line),
       terms_(consecutive(in_[3]), in_[3], group),
       window_(context.node(id).as<Dot>()->window),
       group_(group),
-      positions_(int64_t{size + 2} * (size + 2)),
-      per_row_(ceil_div(out_[2], size)),
+      positions_(is_line_ ? 8 : int64_t{size + 2} * (size + 2)),
+      per_row_(is_line_ ? window_[0].dilation : ceil_div(out_[2], size)),
       panels_(make_panels(kernels_, out_[3], 1, group, in_[3])),
       input_lanes_(round_up(ceil_div(in_[3], group), kernels_.lanes)),
       product_lanes_(round_up(std::ranges::max(panels_, {}, &Panel::width).width, kernels_.lanes)) {
   constexpr int64_t least_tiles = 12;
   constexpr int64_t least_streaming_tiles = 32;
-  const int64_t tiles = ceil_div(out_[1], size) * per_row_;
+  traits_.row_granule = size * window_[0].dilation;
+  const int64_t tiles = ceil_div(out_[1], traits_.row_granule) * per_row_;
   const int64_t weight_lanes = ceil_div(in_[3], group) * total_width(panels_);
-  traits_.description = text(group == 1 ? "winograd" : "integer winograd", size, " 3x3");
+  traits_.description =
+      text(group == 1 ? "winograd" : "integer winograd", size, ' ', window_[0].size, 'x', window_[1].size);
   traits_.multiplies = tiles * positions_ * in_[3] * out_[3];
   traits_.is_integer = group > 1;
   traits_.weight_bytes = positions_ * weight_lanes * lane_bytes;
-  traits_.row_granule = size;
   traits_.channel_starts = channel_starts(panels_);
   traits_.holds_weights = true;
   // Small weights stay in the cache beside a small block. Large ones pass through it once for each block.
@@ -59,7 +68,7 @@ WinogradLayer::WinogradLayer(const Context& context, NodeId id, int size, int64_
                                           context.cache_bytes / (streams ? 2 : 4) / tile_bytes));
   traits_.scratch_bytes = positions_ * (position_stride(input_lanes_) + position_stride(product_lanes_)) * lane_bytes;
 
-  const double transform_cycles = 1.5 + 0.3 * size;  // for a vector at a position
+  const double transform_cycles = is_line_ ? 2 : 1.5 + 0.3 * size;  // for a vector at a position
   const auto vectors = static_cast<double>(tiles * positions_) / static_cast<double>(kernels_.lanes);
   const double starved = std::max(1.0, 4.0 / static_cast<double>(tiles));  // too few tiles to hide the latency
   const int64_t passes = streams ? ceil_div(tiles, block_tiles_) : 1;
@@ -113,7 +122,7 @@ WinogradTiles WinogradLayer::multiply_positions(const WinogradTiles& inputs, con
 void WinogradLayer::run(const Operands& operands, Range rows, Range channels, std::byte* scratch) const {
   Source input = source(operands);
   input.height = input_rows(rows.end - 1).end;  // a last tile may hang over rows that nobody has computed
-  const int64_t tiles = ceil_div(rows.size(), size_) * per_row_;
+  const int64_t tiles = ceil_div(rows.size(), traits_.row_granule) * per_row_;
   const int64_t blocks = ceil_div(tiles, block_tiles_);
   int64_t completed = 0;
   for (int64_t index = 0; index < blocks; ++index) {
@@ -133,7 +142,7 @@ void WinogradLayer::run(const Operands& operands, Range rows, Range channels, st
       if (panel.is_within(channels))
         transform_outputs(multiply_positions(inputs, panel, weights), operands, rows, panel.channels.begin);
     }
-    const int64_t whole_rows = std::min(rows.size(), block.end / per_row_ * size_);
+    const int64_t whole_rows = std::min(rows.size(), block.end / per_row_ * traits_.row_granule);
     const Range fresh{rows.begin + std::exchange(completed, whole_rows), rows.begin + whole_rows};
     if (fresh.size() > 0) epilogue_.complete(operands, fresh, out_[2], channels);
   }

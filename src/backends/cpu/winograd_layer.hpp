@@ -9,11 +9,12 @@
 namespace tercel::cpu {
 
 // 3x3 convolutions by Winograd's F(size x size, 3x3): tiles are transformed, each position of a tile is one matrix
-// product, and the products are transformed back. This class has the geometry, and those derived from it the
-// arithmetic.
+// product, and the products are transformed back. Likewise for 3, 5 or 7 taps down an image of one column, a
+// "line". This class has the geometry, and those derived from it the arithmetic.
 class WinogradLayer : public Layer {
  public:
-  static bool suits(const Context& context, NodeId id);
+  enum class Kind : uint8_t { unsuited, square, line };
+  static Kind kind_of(const Context& context, NodeId id);
 
   // Does all that only a layer that will run needs.
   void prepare(Context& context);
@@ -33,6 +34,7 @@ class WinogradLayer : public Layer {
   virtual void pack(const std::byte* weights, const Panel& panel, std::byte* packed) const = 0;
 
   int size_;
+  bool is_line_;
   Terms terms_;
   // Tells apart the packings of one constant for one size.
   int64_t variant_ = 0;

@@ -5,11 +5,12 @@
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
 
-template <int Vectors>
+template <class Stored, int Vectors>
 class FloatMath {
  public:
   using Input = float;
   using Sum = Vec;
+  using Weight = Stored;
 
   HWY_INLINE FloatMath(const DotArgs& args, const Sink& sink)
       : sink_(sink), last_(args.channels - (Vectors - 1) * lanes), is_whole_(args.channels == Vectors * lanes) {
@@ -17,6 +18,13 @@ class FloatMath {
       bias_[v] = v + 1 < Vectors ? load_bias(sink, v * lanes, Whole()) : load_bias(sink, v * lanes, last_);
   }
 
+  HWY_INLINE static Vec load(const Weight* weights) {
+    if constexpr (sizeof(Weight) == sizeof(float)) {
+      return Whole::load(weights);
+    } else {
+      return hn::PromoteTo(floats, hn::LoadU(hn::Rebind<Weight, decltype(floats)>(), weights));
+    }
+  }
   HWY_INLINE static Vec multiply_add(Vec x, Vec weights, Vec sum) { return hn::MulAdd(x, weights, sum); }
 
   template <int Pixels>
@@ -41,8 +49,22 @@ class FloatMath {
   bool is_whole_;
 };
 
+template <int Vectors>
+using OnFloats = FloatMath<float, Vectors>;
+template <int Vectors>
+using OnHalves = FloatMath<hwy::float16_t, Vectors>;
+template <int Vectors>
+using OnBrainFloats = FloatMath<hwy::bfloat16_t, Vectors>;
+
 }  // namespace
 
-void dot(const DotArgs& args, const Sink& sink) { dot_with<FloatMath>(args, sink); }
+void dot(const DotArgs& args, const Sink& sink) {
+  if constexpr (has_halves) {
+    const int64_t vectors = vectors_in(args.channels);
+    if (args.storage == Storage::float16) return dot_panel<OnHalves, false, panel_vectors>(vectors, args, sink);
+    if (args.storage == Storage::bfloat16) return dot_panel<OnBrainFloats, false, panel_vectors>(vectors, args, sink);
+  }
+  dot_with<OnFloats>(args, sink);
+}
 
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -1,6 +1,7 @@
 // The dot kernel, for any arithmetic. A `Math<Vectors>` is made once for a call, from the DotArgs and the sink, and
 // has:
 //   Input, Sum              an element of the input, and a vector of sums, or of weights for one offset
+//   Weight, load(weights)   an element of the packed weights, and a vector of them
 //   multiply_add(x, weights, sum)
 //   start(sums, pixel), finish(sums, pixel)
 #pragma once
@@ -56,26 +57,45 @@ HWY_INLINE void multiply(const DotArgs& args, Cursor& cursor, typename Math::Sum
   using Sum = typename Math::Sum;
   const typename Math::Input* inputs[Pixels];
   next_pixels(args, cursor, inputs);
-  const auto* weights = static_cast<const hn::TFromV<Sum>*>(args.weights);
+  const auto* weights = static_cast<const typename Math::Weight*>(args.weights);
   const char* prefetch = cursor.prefetch;
   const int64_t prefetch_step = cursor.prefetch_step;
-  for (const int32_t *offset = args.offsets, *end = offset + args.depth; offset != end; ++offset) {
+  const auto add_term = [&](int64_t at, Sum(&to)[Pixels][Vectors]) TERCEL_INLINE_LAMBDA {
     Sum row[Vectors];
     TERCEL_UNROLL
-    for (int v = 0; v < Vectors; ++v) row[v] = in_register(hn::LoadU(hn::DFromV<Sum>(), weights + v * lanes));
-    if constexpr (Vectors > 1) {
+    for (int v = 0; v < Vectors; ++v) row[v] = in_register(Math::load(weights + v * lanes));
+    if constexpr (Vectors > 1 && Pixels > 1) {
       __builtin_prefetch(prefetch, 0, 2);
       prefetch += prefetch_step;
     }
-    const int64_t at = *offset;
     TERCEL_UNROLL
     for (int p = 0; p < Pixels; ++p) {
       const Sum x = broadcast<Sum, Paired>(inputs[p] + at);
       TERCEL_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[p][v] = Math::multiply_add(x, row[v], sums[p][v]);
+      for (int v = 0; v < Vectors; ++v) to[p][v] = Math::multiply_add(x, row[v], to[p][v]);
     }
     weights += Vectors * lanes;
+  };
+  const int32_t* offset = args.offsets;
+  const int32_t* const end = offset + args.depth;
+  // A small tile would wait for its own sums, so its terms take turns on several sets of them.
+  constexpr int sets = Pixels * Vectors <= 2 ? 4 : Pixels * Vectors <= 4 ? 2 : 1;
+  if constexpr (sets > 1) {
+    Sum others[sets - 1][Pixels][Vectors];
+    constexpr int count = Pixels * Vectors;
+    TERCEL_UNROLL
+    for (int i = 0; i < (sets - 1) * count; ++i)
+      others[i / count][i % count / Vectors][i % Vectors] = hn::Zero(hn::DFromV<Sum>());
+    for (; end - offset >= sets; offset += sets) {
+      TERCEL_UNROLL
+      for (int set = 0; set < sets; ++set) add_term(offset[set], set == 0 ? sums : others[set - 1]);
+    }
+    TERCEL_UNROLL
+    for (int i = 0; i < (sets - 1) * count; ++i) {
+      sums[i % count / Vectors][i % Vectors] += others[i / count][i % count / Vectors][i % Vectors];
+    }
   }
+  for (; offset != end; ++offset) add_term(*offset, sums);
   cursor.prefetch = prefetch;
 }
 
@@ -121,15 +141,16 @@ HWY_INLINE void dot_panel(int64_t vectors, const DotArgs& args, const SinkType& 
   if constexpr (Vectors > 1) {
     if (vectors < Vectors) return dot_panel<Math, Paired, Vectors - 1>(vectors, args, sink);
   }
-  constexpr uint32_t row_bytes = Vectors * lanes * sizeof(float);
+  constexpr uint32_t row_bytes = Vectors * lanes * sizeof(typename Math<1>::Weight);
   const auto pixels = static_cast<uint32_t>(args.pixels);  // for the faster division
   const uint32_t tiles = (pixels + most_pixels(Vectors) - 1) / most_pixels(Vectors);
   Cursor cursor{args.input, args.left_in_row, 0, static_cast<const char*>(args.weights), 0};
+  const Math<vectors_out(Paired, Vectors)> math(args, sink);
+  if (pixels == 1) return dot_tiles_of<Paired, Vectors, 1>(1, args, math, 1, cursor);
   if (args.prefetch) {
     cursor.prefetch += args.depth * row_bytes;
     cursor.prefetch_step = least(64, (row_bytes + tiles - 1) / tiles);
   }
-  const Math<vectors_out(Paired, Vectors)> math(args, sink);
   const uint32_t larger = pixels % tiles;
   if (larger > 0) dot_tiles_of<Paired, Vectors>(pixels / tiles + 1, args, math, larger, cursor);
   dot_tiles_of<Paired, Vectors>(pixels / tiles, args, math, tiles - larger, cursor);

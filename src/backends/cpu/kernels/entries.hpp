@@ -10,6 +10,14 @@ void depthwise(const WindowArgs& args, const float* weights, int64_t tap_stride)
 void pool(const WindowArgs& args, const Averaging* averaging);
 void winograd_input(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left, const float* zeros);
 void winograd_output(const WinogradTiles& tiles, int64_t rows, int64_t columns, const RowSink& sink);
+void line_input(const WinogradTiles& tiles, const Source& input, int64_t top, const float* zeros);
+void line_output(const WinogradTiles& tiles, int64_t rows, const RowSink& sink);
+void normalize(const NormalizeArgs& args);
+void soften(const SoftenArgs& args);
+void divide_sums(const SoftenArgs& args, bool zeroes_nan, const Matrix& output);
+void matrix_by_vector(const Matrix& matrix, const float* vector, int64_t rows, int64_t columns, float* result);
+void vector_by_matrix(const float* vector, const Matrix& matrix, int64_t rows, int64_t columns, float* result);
+void recur(const RecurrentArgs& args);
 void resample(const float* input, int64_t pixel_stride, const int32_t* first, const float* weights, int64_t taps,
               int64_t pixels, int64_t channels, const Sink& sink);
 void blend(const float* const* rows, const float* weights, int64_t taps, int64_t pixels, int64_t channels,

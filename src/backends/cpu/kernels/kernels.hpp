@@ -56,6 +56,9 @@ struct Taps {
   int64_t dilation = 1;
 };
 
+// Float weights that lose nothing in 16 bits may be kept so, and are widened in registers.
+enum class Storage : uint8_t { float32, float16, bfloat16 };
+
 // For each pixel p and channel c: the sum over k < depth of input[p][offsets[k]] * weights[k][c].
 struct DotArgs {
   const void* input = nullptr;
@@ -72,6 +75,8 @@ struct DotArgs {
   // has the weights for both side by side for each channel. It takes up to one and a half vectors of channels.
   bool paired = false;
   bool prefetch = false;
+  // Of float weights that are not paired.
+  Storage storage = Storage::float32;
   int64_t pixels = 0;
   int64_t channels = 0;
 };
@@ -107,6 +112,11 @@ struct WinogradTiles {
   float* transformed = nullptr;
   int64_t position_stride = 0;
   int64_t tile_stride = 0;
+};
+
+// As many of the rows as an integer kernel has terms in a group.
+struct RowGroup {
+  const void* rows[4];  // NOLINT(modernize-avoid-c-arrays): the kernels share no inline code
 };
 
 // `rows` by `columns` floats, or other elements where a kernel is told so. It has no initialisers, so that an array of
@@ -153,15 +163,65 @@ enum class MapCode : uint8_t {
   silu,
   clamp,
   gate,
+  gelu,        // high * a * P(a * scale), for the normal distribution's P
+  cubic_silu,  // high * a * sigmoid(a * scale + a^3 * shift): GELU through tanh
 };
 
 // Operands have a column stride of 0 or 1, and the result has one of 1. It may be one of the operands.
 struct MapArgs {
   MapCode code = MapCode::move;
-  Activation activation;  // the numbers for `clamp` and `gate`
+  Activation activation;  // the numbers for `clamp` and the codes after it
   Matrix a, b, c, result;
   int64_t rows = 0;
   int64_t columns = 0;
+};
+
+// As the graph's Normalize, on the rows of `input`. Column strides are 1.
+struct NormalizeArgs {
+  Matrix input, output;
+  const float* scale = nullptr;
+  const float* shift = nullptr;
+  int64_t rows = 0;
+  int64_t length = 0;
+  float epsilon = 0;
+  bool centres = true;
+};
+
+// One stretch of keys in a softmax that goes along them. Scores become exp(scale * score + bias - largest), for the
+// largest so far, and what earlier stretches left in `totals` and `sums` is scaled to match. Column strides are 1.
+struct SoftenArgs {
+  Matrix scores, sums;
+  // May be null.
+  Matrix bias;
+  // For each row a vector of partial sums, and a vector of the largest.
+  float* totals = nullptr;
+  int64_t rows = 0;
+  int64_t count = 0;
+  int64_t width = 0;
+  // The scores that the first row sees, and how many more each later one does. The others become 0.
+  int64_t visible = 0;
+  int64_t visible_step = 0;
+  float scale = 1;
+  bool is_first = false;
+};
+
+// As the graph's Recurrent, for some steps, rows and vectors of units.
+struct RecurrentArgs {
+  // 1, 3 or 4.
+  int64_t gate_count = 0;
+  int64_t units = 0;
+  float limit = 0;
+  // Rows are steps, and columns the batch.
+  Matrix gates, output;
+  // [vectors][units][gates][lanes]
+  const float* weights = nullptr;
+  const float* bias = nullptr;
+  // [3][batch][whole vectors of units]: h before each even step, h before each odd one, and c.
+  float* state = nullptr;
+  int64_t batch = 0;
+  int64_t first_step = 0, last_step = 0;
+  int64_t first_row = 0, last_row = 0;
+  int64_t first_vector = 0, last_vector = 0;
 };
 
 enum class Fold : uint8_t { sum, product, min, max };
@@ -219,7 +279,7 @@ struct IntegerKernels {
   void (*stage)(Element element, const Matrix& from, void* to, int64_t pixels, int64_t channels);
   void (*depthwise)(const GroupedWindow& window, const IntegerSink& sink);
   // Makes `count` groups, each of one element from each of `group` rows. It may write up to 63 more.
-  void (*interleave)(Element element, const void* const* rows, int64_t count, int32_t* to);
+  void (*interleave)(Element element, const RowGroup& rows, int64_t count, int32_t* to);
   // Only with words: as for floats, with a size of 2 and an image of bytes. `zeros` is a pixel of zero points, the
   // transformed strides count lanes, and the products are four times too large.
   void (*winograd_input)(Element element, const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left,
@@ -235,6 +295,8 @@ struct Kernels {
   int64_t panel_vectors;
   // Whether `dot` takes `paired`.
   bool has_pairs;
+  // Whether it takes any `storage`.
+  bool has_halves;
   // The fastest for 8-bit images, and those that take int16 too.
   const IntegerKernels* integers;
   const IntegerKernels* words;
@@ -249,6 +311,10 @@ struct Kernels {
                          const float* zeros);
   // Only `rows` by `columns` outputs are stored.
   void (*winograd_output)(const WinogradTiles& tiles, int64_t rows, int64_t columns, const RowSink& sink);
+  // The same for windows of 9 - size taps down an image of one column. A tile's outputs lie `per_row` apart, which is
+  // the dilation, and it has 8 positions.
+  void (*line_input)(const WinogradTiles& tiles, const Source& input, int64_t top, const float* zeros);
+  void (*line_output)(const WinogradTiles& tiles, int64_t rows, const RowSink& sink);
   // Output pixel p is the sum over t < taps of weights[p * taps + t] * input pixel first[p] + t.
   void (*resample)(const float* input, int64_t pixel_stride, const int32_t* first, const float* weights, int64_t taps,
                    int64_t pixels, int64_t channels, const Sink& sink);
@@ -274,6 +340,16 @@ struct Kernels {
   // first.
   void (*arg_max)(Element element, float sign, const void* input, int64_t length, int64_t inner, int64_t stride,
                   int64_t* output);
+  void (*normalize)(const NormalizeArgs& args);
+  void (*soften)(const SoftenArgs& args);
+  // Divides `sums` by their totals into `output`. If `zeroes_nan`, a row whose total is not positive gives zeros.
+  void (*divide_sums)(const SoftenArgs& args, bool zeroes_nan, const Matrix& output);
+  // For matrices that are read once, and so are not worth packing: result[row] = matrix[row] . vector, and
+  // result[column] += the sum of vector[row] * matrix[row][column]. Column strides are 1.
+  void (*matrix_by_vector)(const Matrix& matrix, const float* vector, int64_t rows, int64_t columns, float* result);
+  void (*vector_by_matrix)(const float* vector, const Matrix& matrix, int64_t rows, int64_t columns, float* result);
+  void (*recur)(const RecurrentArgs& args);
+
   // For measuring the machine's limits: does about `count` multiply-adds, or reads `count` floats.
   float (*multiply_at_peak)(int64_t count);
   float (*read_at_peak)(const float* data, int64_t count);

@@ -1,3 +1,5 @@
+#include <hwy/contrib/math/math-inl.h>
+
 #include "backends/cpu/kernels/entries.hpp"
 #include "backends/cpu/kernels/math.hpp"
 
@@ -26,7 +28,14 @@ HWY_NOINLINE void apply(const MapArgs& shared_args, Function function) {
   }
 }
 
-// For the rare functions whose special cases only the C library gets right.
+// Highway's sine and cosine lose accuracy beyond this.
+constexpr float largest_angle = 1000;
+
+HWY_INLINE bool all_within(Vec x, float low, float high) {
+  return hn::AllTrue(floats, hn::And(hn::Ge(x, splat(low)), hn::Le(x, splat(high))));
+}
+
+// For rare functions, and special cases that only the C library gets right.
 template <class Function>
 HWY_INLINE Vec by_lane(Vec a, Vec b, Function function) {
   alignas(64) float left[lanes];
@@ -59,11 +68,22 @@ void map(const MapArgs& args) {
     case MapCode::sqrt: return apply(args, [](Vec a) { return hn::Sqrt(a); });
     case MapCode::exp: return apply(args, [](Vec a) { return exp(a); });
     case MapCode::log:
-      return apply(args, [](Vec a) { return by_lane(a, a, [](float x, float) { return __builtin_logf(x); }); });
+      return apply(args, [](Vec a) {
+        return all_within(a, 0x1p-126F, 0x1p127F) ? hn::Log(floats, a)
+                                                  : by_lane(a, a, [](float x, float) { return __builtin_logf(x); });
+      });
     case MapCode::sin:
-      return apply(args, [](Vec a) { return by_lane(a, a, [](float x, float) { return __builtin_sinf(x); }); });
+      return apply(args, [](Vec a) {
+        return all_within(a, -largest_angle, largest_angle)
+                   ? hn::Sin(floats, a)
+                   : by_lane(a, a, [](float x, float) { return __builtin_sinf(x); });
+      });
     case MapCode::cos:
-      return apply(args, [](Vec a) { return by_lane(a, a, [](float x, float) { return __builtin_cosf(x); }); });
+      return apply(args, [](Vec a) {
+        return all_within(a, -largest_angle, largest_angle)
+                   ? hn::Cos(floats, a)
+                   : by_lane(a, a, [](float x, float) { return __builtin_cosf(x); });
+      });
     case MapCode::tanh: return apply(args, [](Vec a) { return tanh(a); });
     case MapCode::erf: return apply(args, [](Vec a) { return erf(a); });
     case MapCode::sigmoid: return apply(args, [](Vec a) { return sigmoid(a); });
@@ -92,6 +112,9 @@ void map(const MapArgs& args) {
     case MapCode::silu: return apply(args, [](Vec a) { return silu(a); });
     case MapCode::clamp: return apply(args, [=](Vec a) { return clamp(a, low, high); });
     case MapCode::gate: return apply(args, [=](Vec a) { return gate(a, scale, shift, low, high); });
+    case MapCode::gelu: return apply(args, [=](Vec a) { return gelu(a, scale) * high; });
+    case MapCode::cubic_silu:
+      return apply(args, [=](Vec a) { return a * high / sigmoid_denominator(a * hn::MulAdd(a * a, shift, scale)); });
   }
 }
 

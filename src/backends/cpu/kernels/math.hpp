@@ -62,6 +62,17 @@ HWY_INLINE Vec tanh(Vec x) {
   return hn::CopySignToAbs(hn::IfThenElse(hn::Lt(size, splat(0.625F)), near, far), x);
 }
 
+// x * P(x * scale), from the distribution's tail: that keeps small results accurate.
+HWY_INLINE Vec gelu(Vec x, Vec scale) {
+  const Vec size = hn::Abs(x);
+  const Vec far = splat(6);
+  const Vec distance = at_most(size * scale, far);
+  const Vec log2_tail = polynomial(distance, -1.0F, -1.151127683F, -4.590018130e-1F, -5.310524741e-2F, 7.885703920e-3F,
+                                   -7.110237144e-4F, 2.657505460e-5F);
+  return hn::NegMulAdd(hn::IfThenElseZero(hn::Lt(distance, far), size), exp2_plus(log2_tail, 1, 0),
+                       at_least(x, zero()));
+}
+
 HWY_INLINE Vec erf(Vec x) {
   const Vec size = at_most(hn::Abs(x), splat(4));
   const Vec near = size * polynomial(size * size, 1.128379166F, -3.761262713e-1F, 1.128360016e-1F, -2.685444392e-2F,

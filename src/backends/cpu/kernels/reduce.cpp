@@ -1,5 +1,6 @@
 #include "backends/cpu/kernels/elements.hpp"
 #include "backends/cpu/kernels/entries.hpp"
+#include "backends/cpu/kernels/folds.hpp"
 #include "backends/cpu/kernels/math.hpp"
 
 namespace tercel::cpu::TERCEL_ISA {
@@ -7,52 +8,6 @@ namespace {
 
 // Times 256, this is still exact in a float.
 constexpr int32_t longest_byte_line = 1 << 15;
-
-template <Fold Kind>
-HWY_INLINE Vec identity() {
-  return splat(Kind == Fold::sum       ? 0
-               : Kind == Fold::product ? 1
-               : Kind == Fold::min     ? __builtin_inff()
-                                       : -__builtin_inff());
-}
-
-template <Fold Kind>
-HWY_INLINE Vec combine(Vec a, Vec b) {
-  return Kind == Fold::sum ? a + b : Kind == Fold::product ? a * b : Kind == Fold::min ? minimum(a, b) : maximum(a, b);
-}
-
-// Folds `term(i)` for `first` <= i < `last`, by halves, so that the rounding error of a sum hardly grows with its
-// length.
-template <Fold Kind, class Term>
-Vec fold_terms(int64_t first, int64_t last, const Term& term) {
-  if (last - first > 256) {
-    const int64_t middle = first + (last - first) / 2;
-    const Vec low = fold_terms<Kind>(first, middle, term);
-    return combine<Kind>(low, fold_terms<Kind>(middle, last, term));
-  }
-  Vec partial[4]{identity<Kind>(), identity<Kind>(), identity<Kind>(), identity<Kind>()};
-  for (; first + 4 <= last; first += 4) {
-    TERCEL_UNROLL
-    for (int i = 0; i < 4; ++i) partial[i] = combine<Kind>(partial[i], term(first + i));
-  }
-  for (; first < last; ++first) partial[0] = combine<Kind>(partial[0], term(first));
-  return combine<Kind>(combine<Kind>(partial[0], partial[1]), combine<Kind>(partial[2], partial[3]));
-}
-
-// Folds `term(first element, lanes)` over a line of `length`, into every lane.
-template <Fold Kind, class Term>
-HWY_INLINE Vec fold_line(int64_t length, const Term& term) {
-  const int64_t rest = length % lanes;
-  Vec x = fold_terms<Kind>(0, length / lanes, [&](int64_t i) TERCEL_INLINE_LAMBDA { return term(i * lanes, Whole()); });
-  if (rest > 0) x = hn::IfThenElse(hn::FirstN(floats, rest), combine<Kind>(x, term(length - rest, Part(rest))), x);
-  const hn::RebindToSigned<decltype(floats)> integers;
-  TERCEL_UNROLL
-  for (int distance = 1; distance < lanes; distance *= 2) {
-    const auto partners = hn::IndicesFromVec(floats, hn::Xor(hn::Iota(integers, 0), hn::Set(integers, distance)));
-    x = combine<Kind>(x, hn::TableLookupLanes(x, partners));
-  }
-  return x;
-}
 
 template <Fold Kind>
 void reduce_as(const float* input, int64_t length, int64_t inner, int64_t stride, float scale, float* output) {

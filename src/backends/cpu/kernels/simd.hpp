@@ -22,6 +22,7 @@ inline constexpr int64_t lanes = hn::MaxLanes(floats);
 inline constexpr int registers = HWY_ARCH_ARM_A64 || lanes == 16 ? 32 : 16;
 inline constexpr int panel_vectors = registers == 32 ? 4 : 2;
 inline constexpr bool has_pairs = lanes >= 8;
+inline constexpr bool has_halves = HWY_ARCH_ARM_A64 || lanes >= 8;
 
 HWY_INLINE constexpr int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 HWY_INLINE constexpr int64_t most(int64_t a, int64_t b) { return a < b ? b : a; }
@@ -54,6 +55,7 @@ struct Whole {
   HWY_INLINE static Vec load(const float* from) { return hn::LoadU(floats, from); }
   HWY_INLINE static void store(Vec x, float* to) { hn::StoreU(x, floats, to); }
   HWY_INLINE static hn::Mask<decltype(floats)> within(hn::Mask<decltype(floats)> mask) { return mask; }
+  HWY_INLINE static Vec within(Vec x, Vec /*outside*/) { return x; }
   // For other elements, as many as a vector has floats.
   template <class D>
   HWY_INLINE static hn::Vec<D> load(D d, const hn::TFromD<D>* from) {
@@ -74,6 +76,7 @@ class Part {
   HWY_INLINE Vec load(const float* from) const { return load(floats, from); }
   HWY_INLINE void store(Vec x, float* to) const { store(floats, x, to); }
   HWY_INLINE hn::Mask<decltype(floats)> within(hn::Mask<decltype(floats)> mask) const { return hn::And(mask, mask_); }
+  HWY_INLINE Vec within(Vec x, Vec outside) const { return hn::IfThenElse(mask_, x, outside); }
 
   template <class D>
   HWY_INLINE hn::Vec<D> load(D d, const hn::TFromD<D>* from) const {

@@ -1,4 +1,5 @@
 // The input and output transforms of F(Size, 3), on the points 0, 1, -1, then 2, -2, then 1/2, -1/2, and infinity.
+// Along a line, all eight points serve F(6, 3), F(4, 5) and F(2, 7).
 // Each pair of points gives the sum and the difference of an even and an odd part.
 #include "backends/cpu/kernels/winograd.hpp"
 
@@ -42,10 +43,10 @@ HWY_INLINE void transform_input(Vec (&d)[Size + 2]) {
 }
 
 // Output i is the sum of m[point] * point^i, and infinity adds to the last alone.
-template <int Size>
-HWY_INLINE void transform_output(const Vec (&m)[Size + 2], Vec (&out)[Size][1]) {
+template <int Span, int Size>
+HWY_INLINE void transform_output(const Vec (&m)[Span], Vec (&out)[Size][1]) {
   TERCEL_UNROLL
-  for (int pair = 0; pair < Size / 2; ++pair) {
+  for (int pair = 0; pair < Span / 2 - 1; ++pair) {
     const Vec parts[]{m[2 * pair + 1] + m[2 * pair + 2], m[2 * pair + 1] - m[2 * pair + 2]};
     float power = 1;
     TERCEL_UNROLL
@@ -54,7 +55,7 @@ HWY_INLINE void transform_output(const Vec (&m)[Size + 2], Vec (&out)[Size][1]) 
     }
   }
   out[0][0] = out[0][0] + m[0];
-  out[Size - 1][0] = out[Size - 1][0] + m[Size + 1];
+  out[Size - 1][0] = out[Size - 1][0] + m[Span - 1];
 }
 
 template <int Size>
@@ -107,7 +108,7 @@ void output_tiles(const WinogradTiles& tiles, int64_t rows, int64_t columns, con
       for (int j = 0; j < span; ++j) {
         TERCEL_UNROLL
         for (int i = 0; i < span; ++i, step_on(position, position_stride)) line[i] = Whole::load(position);
-        transform_output<Size>(line, out);
+        transform_output(line, out);
         TERCEL_UNROLL
         for (int i = 0; i < Size; ++i) half[i][j] = out[i][0];
       }
@@ -116,14 +117,71 @@ void output_tiles(const WinogradTiles& tiles, int64_t rows, int64_t columns, con
         TERCEL_UNROLL
         for (int j = 0; j < span; ++j) line[j] = half[i][j];
         line[1] = line[1] + bias;  // the point 1 adds to every output
-        transform_output<Size>(line, out);
+        transform_output(line, out);
         finish(out, sink, target_at(sink, corner.y + i, corner.x, channel), used, columns - corner.x);
       }
     });
   }
 }
 
+constexpr int line_span = 8;
+
+// The first output of a tile along a line.
+HWY_INLINE int64_t line_start(const WinogradTiles& tiles, int64_t tile) {
+  const Corner corner = corner_of<1>(tiles, tile);
+  return corner.y * tiles.size * tiles.per_row + corner.x;
+}
+
+template <int Size>
+void line_output_tiles(WinogradTiles tiles, int64_t rows, RowSink sink) {
+  // A tile's outputs are the sink's pixels.
+  sink.pixel_stride = sink.row_stride * tiles.per_row;
+  sink.residual_stride = sink.residual_row_stride * tiles.per_row;
+  for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    const int64_t start = line_start(tiles, tile);
+    int64_t count = Size;
+    while (count > 0 && start + (count - 1) * tiles.per_row >= rows) --count;
+    for_each_vector(tiles.channels, [&](int64_t channel, const auto& used) TERCEL_INLINE_LAMBDA {
+      const float* position = tiles.transformed + tile * tiles.tile_stride + channel;
+      Vec line[line_span];
+      Vec out[Size][1];
+      TERCEL_UNROLL
+      for (int i = 0; i < line_span; ++i, step_on(position, tiles.position_stride)) line[i] = Whole::load(position);
+      line[1] = line[1] + load_bias(sink, channel, used);
+      transform_output(line, out);
+      finish(out, sink, target_at(sink, start, 0, channel), used, count);
+    });
+  }
+}
+
 }  // namespace
+
+void line_input(const WinogradTiles& shared_tiles, const Source& input, int64_t top, const float* zeros) {
+  const WinogradTiles tiles = shared_tiles;  // a copy, which the stores cannot alias
+  for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    const float* pixels[line_span];
+    int64_t row = top + line_start(tiles, tile);
+    TERCEL_UNROLL
+    for (int i = 0; i < line_span; ++i, row += tiles.per_row) {
+      pixels[i] = row >= 0 && row < input.height ? input.data + row * input.row_stride : zeros;
+    }
+    for_each_vector(tiles.channels, [&](int64_t channel, const auto& used) TERCEL_INLINE_LAMBDA {
+      Vec line[line_span];
+      TERCEL_UNROLL
+      for (int i = 0; i < line_span; ++i) line[i] = used.load(pixels[i] + channel);
+      transform_input<line_span - 2>(line);
+      float* position = tiles.transformed + tile * tiles.tile_stride + channel;
+      TERCEL_UNROLL
+      for (int i = 0; i < line_span; ++i, step_on(position, tiles.position_stride)) Whole::store(line[i], position);
+    });
+  }
+}
+
+void line_output(const WinogradTiles& tiles, int64_t rows, const RowSink& sink) {
+  (tiles.size == 2   ? line_output_tiles<2>
+   : tiles.size == 4 ? line_output_tiles<4>
+                     : line_output_tiles<6>)(tiles, rows, sink);
+}
 
 void winograd_input(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left, const float* zeros) {
   (tiles.size == 2   ? input_tiles<2>

@@ -71,6 +71,6 @@ void integer_winograd_input(Element element, const WinogradTiles& tiles, const S
 void integer_winograd_output(const WinogradTiles& tiles, int64_t rows, int64_t columns, int64_t row_stride,
                              const IntegerSink& sink);
 void integer_depthwise(const GroupedWindow& window, const IntegerSink& sink);
-void interleave(Element element, const void* const* rows, int64_t count, int32_t* to);
+void interleave(Element element, const RowGroup& rows, int64_t count, int32_t* to);
 
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -67,8 +67,9 @@ void integer_depthwise(const GroupedWindow& window, const IntegerSink& sink) {
                                                    : depthwise_tiles<8>(window, sink, 0);
 }
 
-void interleave(Element element, const void* const* rows, int64_t count, int32_t* to) {
-  with_image_element(element, [&]<class T>(Type<T>) { interleave_rows<T>(rows, count, reinterpret_cast<Term*>(to)); });
+void interleave(Element element, const RowGroup& rows, int64_t count, int32_t* to) {
+  with_image_element(element,
+                     [&]<class T>(Type<T>) { interleave_rows<T>(rows.rows, count, reinterpret_cast<Term*>(to)); });
 }
 
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -10,6 +10,7 @@ class IntegerMath {
  public:
   using Input = Term;
   using Sum = Ints;
+  using Weight = int32_t;
 
   HWY_INLINE IntegerMath(const DotArgs& args, const IntegerSink& sink)
       : sink_(sink), last_(args.channels - (Vectors - 1) * lanes), is_whole_(args.channels == Vectors * lanes) {
@@ -17,6 +18,7 @@ class IntegerMath {
       start_[v] = v + 1 < Vectors ? first_sum(sink, v * lanes, Whole()) : first_sum(sink, v * lanes, last_);
   }
 
+  HWY_INLINE static Ints load(const Weight* weights) { return hn::LoadU(ints, weights); }
   HWY_INLINE static Ints multiply_add(Ints x, Ints weights, Ints sum) {
     return TERCEL_ISA::multiply_add(x, weights, sum);
   }

@@ -1,0 +1,19 @@
+// Many float32 weights were trained or published in 16 bits. Kept so, they lose nothing and stream twice as fast.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "backends/cpu/kernels/kernels.hpp"
+#include "graph/constant.hpp"
+
+namespace tercel::cpu {
+
+// The narrowest that holds every one of `weights` exactly. It is kept with the constant. If the weights had to be read
+// for that, `elements` is left holding them.
+Storage exact_storage(const Constant& weights, Constant::Elements& elements);
+
+// `storage` is narrow, and holds them all.
+void store_narrow(Storage storage, std::span<const float> weights, uint16_t* to);
+
+}  // namespace tercel::cpu
