@@ -57,8 +57,8 @@ bool Tape::is_too_long() const {
   return calls_.size() * sizeof(uint64_t) > most_bytes;
 }
 
-float* Tape::lasting(float* stack, int64_t count) {
-  auto found = std::ranges::find(stack_offsets_, stack, &std::pair<float*, int64_t>::first);
+float* Tape::lasting(uintptr_t stack, int64_t count) {
+  auto found = std::ranges::find(stack_offsets_, stack, &std::pair<uintptr_t, int64_t>::first);
   if (found == stack_offsets_.end()) {
     found = stack_offsets_.emplace(found, stack, scratch_bytes_);
     scratch_bytes_ += round_up(count * int64_t{sizeof(float)}, cache_line);

@@ -67,7 +67,7 @@ class Tape final : public Kernel {
   }
 
   // The floats at `stack` would be gone by the time that the tape runs, so this gives scratch memory in their stead.
-  float* lasting(float* stack, int64_t count);
+  float* lasting(uintptr_t stack, int64_t count);
 
   void run(const Frame& frame) const override;
 
@@ -112,7 +112,7 @@ class Tape final : public Kernel {
   std::vector<uint64_t> calls_;
   // It owns the weights and the tables that the calls point to.
   std::unique_ptr<const Kernel> original_;
-  std::vector<std::pair<float*, int64_t>> stack_offsets_;
+  std::vector<std::pair<uintptr_t, int64_t>> stack_offsets_;
   int64_t scratch_bytes_ = 0;
 };
 
@@ -130,7 +130,7 @@ inline void clear_bytes(std::byte* to, int64_t count) { std::memset(to, 0, count
 template <size_t Count>
 float* room_for_calls(std::array<float, Count>& stack) {
   Tape* tape = Tape::recording();
-  return tape ? tape->lasting(stack.data(), Count) : stack.data();
+  return tape ? tape->lasting(reinterpret_cast<uintptr_t>(stack.data()), Count) : stack.data();
 }
 
 }  // namespace tercel::cpu
