@@ -53,7 +53,8 @@ DotLayer::DotLayer(const Context& context, NodeId id, const Form& form)
   traits_.is_integer = form.group > 1;
   traits_.may_be_taped = traits_.holds_weights;
   traits_.weight_bytes = taps * depth_ * total_width(panels_) * form.term_bytes;
-  const auto executed = static_cast<double>(out_[1] * out_[2] * terms * total_width(panels_));
+  const auto executed = static_cast<double>(
+      out_[1] * out_[2] * (panels_[0].is_lone ? 2 * terms + 4 * kernels_.lanes : terms) * total_width(panels_));
   traits_.cycles +=
       with_streaming(executed / static_cast<double>(2 * kernels_.lanes * form.group), traits_.weight_bytes);
   traits_.row_granule = vertical_.spread;
@@ -109,25 +110,28 @@ void DotLayer::plan_band(const Context& context) {
   weights_position_ += round_up((terms + form_.group) * form_.term_bytes, cache_line);
 }
 
-std::vector<int32_t> DotLayer::offsets(const AxisPhase& down, const AxisPhase& across) const {
-  std::vector<int32_t> result;
-  result.reserve(down.taps.size() * across.taps.size() * depth_);
+std::vector<int32_t> DotLayer::run_starts(const AxisPhase& down, const AxisPhase& across) const {
+  std::vector<int32_t> starts;
   for (const int64_t y : down.positions) {
-    for (const int64_t x : across.positions) {
-      const int64_t pixel = (y - vertical_.first) * band_row_terms_ + (x - horizontal_.first) * in_[3];
-      for (int64_t c = 0; c < depth_; ++c) result.push_back(static_cast<int32_t>(pixel + c));
+    for (int64_t tap = 0; tap < std::ssize(across.positions); tap += run_ / depth_) {
+      starts.push_back(static_cast<int32_t>((y - vertical_.first) * band_row_terms_ +
+                                            (across.positions[tap] - horizontal_.first) * in_[3]));
     }
   }
-  return result;
+  return starts;
 }
 
 // Returns the size of the packed weights.
 int64_t DotLayer::plan_phases() {
+  // The integers' corrections for each pixel take a panel of one channel.
+  const std::array kinds{panels_.front(), panels_.back(),
+                         form_.group > 1 ? make_panels(kernels_, 1, 1, form_.group, run_)[0] : panels_.back()};
   int64_t position = 0;
   for (int64_t row = 0; row < std::ssize(vertical_.phases); ++row) {
     for (int64_t column = 0; column < std::ssize(horizontal_.phases); ++column) {
-      Terms terms(offsets(vertical_.phases[row], horizontal_.phases[column]), run_, form_.group);
+      Terms terms(run_starts(vertical_.phases[row], horizontal_.phases[column]), run_, kinds);
       Phase& phase = phases_.emplace_back(Phase{row, column, std::move(terms), {}});
+      phase.positions.reserve(panels_.size());
       for (const Panel& panel : panels_) {
         phase.positions.push_back(std::exchange(position, position + packed_bytes(phase.terms, panel)));
       }
@@ -243,10 +247,12 @@ void DotLayer::run_phase(const Operands& whole, const Image& input, const Phase&
         args.depth = std::ssize(phase.terms.offsets(panel));
         args.weights = weights + phase.positions[number];
         args.paired = panel.paired;
+        args.is_lone = panel.is_lone;
         args.channels = panel.channels.size();
         multiply(args, {operands, y, x, phase, panel, args.input != last_input, scratch});
-        epilogue_.complete(operands, y, x, args.pixels, panel.channels);
+        if (!panel.is_lone) epilogue_.complete(operands, y, x, args.pixels, panel.channels);
       }
+      if (panels_[0].is_lone) epilogue_.complete(operands, y, x, args.pixels, channels);
     }
   }
 }

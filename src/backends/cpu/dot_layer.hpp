@@ -97,7 +97,7 @@ class DotLayer : public Layer {
   };
 
   void plan_band(const Context& context);
-  std::vector<int32_t> offsets(const AxisPhase& down, const AxisPhase& across) const;
+  std::vector<int32_t> run_starts(const AxisPhase& down, const AxisPhase& across) const;
   int64_t plan_phases();
   void pack_all(const std::byte* weights, std::byte* packed, Range channels) const;
   Image fill_band(const Image& image, Range steps, Range present, std::byte* memory) const;

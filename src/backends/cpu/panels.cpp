@@ -8,6 +8,13 @@ namespace tercel::cpu {
 
 std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, int64_t terms, int64_t run) {
   const int64_t per_group = channels / groups;
+  std::vector<Panel> panels;
+  // Very few channels would leave most of each vector empty, so there the vectors run along the terms.
+  if (terms == 1 && run >= kernels.lanes && per_group <= kernels.lanes / 4) {
+    for (int64_t channel = 0; channel < channels; ++channel)
+      panels.push_back({{channel, channel + 1}, channel / per_group, false, true, kernels.lanes, 1});
+    return panels;
+  }
   const int64_t half = kernels.lanes / 2;
   const int64_t halves = ceil_div(per_group, half);
   // Pairs may lengthen a run by a fifth, and still pay.
@@ -16,7 +23,7 @@ std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t
   // An odd half vector goes, with the whole one before it, to a panel of its own.
   const int64_t even = may_pair && halves % 2 == 1 ? std::max<int64_t>(halves - 3, 0) * half : per_group;
   const int64_t count = ceil_div(even, kernels.lanes * kernels.panel_vectors);
-  std::vector<Panel> panels;
+  panels.reserve(groups * (count + 1));
   for (int64_t group = 0; group < groups; ++group) {
     const int64_t first = group * per_group;
     for (int64_t index = 0; index < count + (even < per_group ? 1 : 0); ++index) {
@@ -25,7 +32,7 @@ std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t
       // A single vector is paired too: it would take a load for each multiply-add.
       const bool paired = may_pair && own.size() <= 3 * half;
       panels.push_back(
-          {own, group, paired, paired ? 2 * terms : terms, round_up(own.size(), paired ? half : kernels.lanes)});
+          {own, group, paired, false, paired ? 2 * terms : terms, round_up(own.size(), paired ? half : kernels.lanes)});
     }
   }
   return panels;
@@ -37,13 +44,17 @@ int64_t total_width(const std::vector<Panel>& panels) {
   return width;
 }
 
-Terms::Terms(const std::vector<int32_t>& offsets, int64_t run, int64_t lane_terms)
-    : count_(std::ssize(offsets)), run_(run) {
-  for (const int64_t group : {lane_terms, 2 * lane_terms}) {
-    std::vector<int32_t>& grouped = group == lane_terms ? offsets_ : pair_offsets_;
-    grouped.reserve(count_ / run * ceil_div(run, group));
-    for (int64_t start = 0; start < count_; start += run) {
-      for (int64_t i = 0; i < run; i += group) grouped.push_back(offsets[start + std::min(i, last_start(group))]);
+Terms::Terms(std::span<const int32_t> starts, int64_t run, std::span<const Panel> panels)
+    : count_(std::ssize(starts) * run), run_(run) {
+  for (const Panel& panel : panels) {
+    std::vector<int32_t>& offsets = offsets_[panel.paired ? 1 : 0];
+    if (!offsets.empty()) continue;
+    offsets.resize(starts.size() * ceil_div(run, panel.terms));
+    auto next = offsets.begin();
+    const int64_t last = last_start(panel.terms);
+    for (const int32_t start : starts) {
+      for (int64_t i = 0; i < last; i += panel.terms) *next++ = static_cast<int32_t>(start + i);
+      *next++ = static_cast<int32_t>(start + last);
     }
   }
 }

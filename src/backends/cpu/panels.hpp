@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "backends/cpu/context.hpp"
@@ -13,9 +15,10 @@ struct Panel {
   int64_t group = 0;
   // See DotArgs.
   bool paired = false;
+  bool is_lone = false;
   // How many terms the kernel takes from each offset.
   int64_t terms = 1;
-  // The channel count, rounded up to whole vectors, or to half ones if paired.
+  // The channel count, rounded up to whole vectors, or to half ones if paired; 1 if lone.
   int64_t width = 0;
 
   bool is_within(Range range) const { return channels.begin >= range.begin && channels.begin < range.end; }
@@ -24,7 +27,7 @@ struct Panel {
 };
 
 // Panels of nearly equal widths, none of which crosses a group, for a kernel that takes `terms` to a lane from runs of
-// `run` that lie side by side. A `run` of 0 forbids pairs.
+// `run` that lie side by side. A `run` of 0 forbids pairs and lone channels.
 std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, int64_t terms, int64_t run);
 std::vector<int64_t> channel_starts(const std::vector<Panel>& panels);
 int64_t total_width(const std::vector<Panel>& panels);
@@ -33,10 +36,11 @@ int64_t total_width(const std::vector<Panel>& panels);
 // group moves back to end with the run, and has weights of zero for the terms that it meets a second time.
 class Terms {
  public:
-  Terms(const std::vector<int32_t>& offsets, int64_t run, int64_t lane_terms);
+  // `starts` has the offset of each run. It serves the panels that are like one of `panels`.
+  Terms(std::span<const int32_t> starts, int64_t run, std::span<const Panel> panels);
 
   int64_t count() const { return count_; }
-  const std::vector<int32_t>& offsets(const Panel& panel) const { return panel.paired ? pair_offsets_ : offsets_; }
+  const std::vector<int32_t>& offsets(const Panel& panel) const { return offsets_[panel.paired ? 1 : 0]; }
   int64_t packed_count(const Panel& panel) const { return std::ssize(offsets(panel)) * panel.row_count(); }
   // Of the first channel's weight for `term` among the packed ones. The next channel's is `panel.terms` further.
   int64_t position(const Panel& panel, int64_t term) const;
@@ -48,8 +52,8 @@ class Terms {
   // Where in a run its last group begins.
   int64_t last_start(int64_t group) const;
 
-  std::vector<int32_t> offsets_;
-  std::vector<int32_t> pair_offsets_;
+  // For panels that are not paired, and for those that are.
+  std::array<std::vector<int32_t>, 2> offsets_;
   int64_t count_;
   int64_t run_;
 };

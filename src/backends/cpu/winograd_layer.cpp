@@ -1,7 +1,7 @@
 #include "backends/cpu/winograd_layer.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <array>
 #include <utility>
 
 #include "base/arithmetic.hpp"
@@ -11,18 +11,13 @@ namespace {
 
 constexpr int64_t lane_bytes = sizeof(float);
 
-std::vector<int32_t> consecutive(int64_t count) {
-  std::vector<int32_t> offsets(count);
-  std::iota(offsets.begin(), offsets.end(), 0);
-  return offsets;
-}
-
 }  // namespace
 
 WinogradLayer::Kind WinogradLayer::kind_of(const Context& context, NodeId id) {
   const Node& node = context.node(id);
   const Dot& dot = *node.as<Dot>();
   const Node& weights = context.node(node.inputs[1]);
+  if (node.shape[3] <= context.kernels.lanes / 4) return Kind::unsuited;  // as lone channels would be
   const auto is_plain = [](const WindowAxis& axis) {
     return axis.size == 3 && axis.stride == 1 && axis.dilation == 1 && axis.spread == 1;
   };
@@ -41,12 +36,12 @@ WinogradLayer::WinogradLayer(const Context& context, NodeId id, int size, int64_
     : Layer(context, id),
       size_(size),
       is_line_(kind_of(context, id) == Kind::line),
-      terms_(consecutive(in_[3]), in_[3], group),
+      panels_(make_panels(kernels_, out_[3], 1, group, in_[3])),
+      terms_(std::array{0}, in_[3], panels_),
       window_(context.node(id).as<Dot>()->window),
       group_(group),
       positions_(is_line_ ? 8 : int64_t{size + 2} * (size + 2)),
       per_row_(is_line_ ? window_[0].dilation : ceil_div(out_[2], size)),
-      panels_(make_panels(kernels_, out_[3], 1, group, in_[3])),
       input_lanes_(round_up(ceil_div(in_[3], group), kernels_.lanes)),
       product_lanes_(round_up(std::ranges::max(panels_, {}, &Panel::width).width, kernels_.lanes)) {
   constexpr int64_t least_tiles = 12;

@@ -35,6 +35,7 @@ class WinogradLayer : public Layer {
 
   int size_;
   bool is_line_;
+  std::vector<Panel> panels_;
   Terms terms_;
   // Tells apart the packings of one constant for one size.
   int64_t variant_ = 0;
@@ -51,7 +52,7 @@ class WinogradLayer : public Layer {
   int64_t group_;
   int64_t positions_;
   int64_t per_row_;
-  std::vector<Panel> panels_;
+
   // Of one position of one tile, before the product and after it.
   int64_t input_lanes_;
   int64_t product_lanes_;

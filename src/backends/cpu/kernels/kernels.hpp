@@ -75,7 +75,9 @@ struct DotArgs {
   // has the weights for both side by side for each channel. It takes up to one and a half vectors of channels.
   bool paired = false;
   bool prefetch = false;
-  // Of float weights that are not paired.
+  // For a single channel of floats: each offset gives a whole vector of terms in a row, and has a weight for each.
+  bool is_lone = false;
+  // Of float weights that are neither.
   Storage storage = Storage::float32;
   int64_t pixels = 0;
   int64_t channels = 0;
