@@ -233,7 +233,7 @@ Value written_at(Value first, Value past, Value fresh, int64_t length) {
   const Value step = reshape(counting(first.builder(), length, DType::float32), {length, 1}) - first;
   if (last > 0) {
     if (first.count() > 1) unsupported("several new tokens after a past need a batch of 1");
-    cache = gather(cache, reshape(clamp(step, 0.0, last), {length}), 2);
+    cache = gather(cache, reshape(cast(clamp(step, 0.0, last), DType::int64), {length}), 2);
   }
   cache = select(less(last, step), 0.0, cache);
   return to_heads(select(less(step, 0.0), extended(past), cache), 0);
@@ -264,7 +264,8 @@ Lowering group_query_attention(Node& node) {
     if (rotates) {
       Value positions = reshape(counting(in.builder, rows, DType::float32), {1, rows});
       if (first) positions = positions + reshape(first, {-1, 1});
-      const auto table = [&](size_t index) { return gather(in[index], in[9] ? in[9] : positions, 0); };
+      positions = in[9] ? in[9] : cast(positions, DType::int64);
+      const auto table = [&](size_t index) { return gather(in[index], positions, 0); };
       for (Value& part : std::span(parts).first(2)) part = rotate(part, table(7), table(8), interleaved);
     }
     const int64_t length = std::max(total, room);

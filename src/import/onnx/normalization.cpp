@@ -56,8 +56,7 @@ Lowering batch_normalization(Node& node) {
 Lowering instance_normalization(Node& node) {
   return [epsilon = read_epsilon(node)](const Inputs& in) {
     const Value x = in[0];
-    const Value y = standardize(widened(x), 2, epsilon).result;
-    return cast(y, x.type()) * per_channel(in[1], x) + per_channel(in[2], x);
+    return standardize(x, 2, epsilon).result * per_channel(in[1], x) + per_channel(in[2], x);
   };
 }
 
@@ -136,10 +135,10 @@ Lowering local_response_normalization(Node& node) {
 
 Operators normalization_operators() {
   return {
-      {"BatchNormalization", 5, 5, batch_normalization},
+      in_float32<Node>({"BatchNormalization", 5, 5, batch_normalization}),
       {"GroupNormalization", 3, 3, group_normalization},
-      {"InstanceNormalization", 3, 3, instance_normalization},
-      {"LRN", 1, 1, local_response_normalization},
+      in_float32<Node>({"InstanceNormalization", 3, 3, instance_normalization}),
+      in_float32<Node>({"LRN", 1, 1, local_response_normalization}),
       {"LayerNormalization", 2, 3, layer_normalization},
       {"RMSNormalization", 2, 2, rms_normalization},
       {"SimplifiedLayerNormalization", 2, 2, rms_normalization},
