@@ -17,7 +17,7 @@ struct Norm {
 
 // The coordinates of the reduction that `id` most recently depends on through a few Maps, if it is over the last axes.
 std::optional<Dims> lines_before(const Graph& graph, NodeId id) {
-  constexpr int longest_formula = 10;
+  constexpr int longest_formula = 12;
   for (int step = 0; step < longest_formula && graph[id].as<Map>(); ++step) {
     NodeId latest = 0;
     for (NodeId input : graph[id].inputs) {
@@ -31,7 +31,9 @@ std::optional<Dims> lines_before(const Graph& graph, NodeId id) {
   return Dims{lines, graph[graph[id].inputs[0]].shape.count() / lines};
 }
 
-bool is_same_for_all_lines(const Term& term) { return term.has_node() ? term.layout().strides[0] == 0 : !!term; }
+bool is_same_for_all_lines(const Term& term) {
+  return term.has_node() ? term.layout().strides[0] == 0 : term.number().has_value();
+}
 
 // x, if `term` is the mean of each line of x.
 Term averaged(Term term) {
@@ -57,15 +59,29 @@ Term centred(const Term& term) {
   return averaged(term.operand(1)) == x ? x : Term();
 }
 
+// x, if `term` is x * x.
+Term squared(const Term& term) {
+  if (term.op() != Op::multiply) return {};
+  const Term x = term.operand(0);
+  return x == term.operand(1) ? x : Term();
+}
+
+// x, if `term` is the variance as Flax takes it: the mean square less the squared mean, and at least 0.
+Term from_moments(const Term& term) {
+  double least = 1;
+  const Term difference = term.without_number(Op::max, least);
+  if (least != 0 || difference.op() != Op::subtract) return {};
+  const Term x = squared(averaged(difference.operand(0)));
+  return averaged(squared(difference.operand(1))) == x ? x : Term();
+}
+
 // If `term` is the mean square of x, centred or not, and perhaps an epsilon.
 std::optional<Norm> match_variance(Term term) {
   double epsilon = 0;
   if (const Term rest = term.without_number(Op::add, epsilon)) term = rest;
-  const Term square = averaged(term);
-  if (!(epsilon >= 0) || square.op() != Op::multiply) return std::nullopt;
-  const Term deviation = square.operand(0);
-  if (deviation != square.operand(1)) return std::nullopt;
-  const Term x = centred(deviation);
+  const Term deviation = squared(averaged(term));
+  const Term x = deviation ? centred(deviation) : from_moments(term);
+  if (!(epsilon >= 0) || !(x || deviation)) return std::nullopt;
   return Norm{x ? x : deviation, {static_cast<float>(epsilon), static_cast<bool>(x)}};
 }
 
@@ -128,7 +144,8 @@ std::optional<Norm> match_distributed(const Term& product, const Term& offset) {
   return either_order(product, Op::multiply, [&](const Term& x, const Term& multiplier) -> std::optional<Norm> {
     std::optional<Norm> norm = match_multiplier(multiplier);
     if (!norm || !norm->rule.centres || norm->x != x) return std::nullopt;
-    if (shifts && !is_same_for_all_lines(norm->shift = offset.operand(0))) return std::nullopt;
+    if (shifts) norm->shift = offset.operand(0);
+    if (shifts && !is_same_for_all_lines(norm->shift)) return std::nullopt;
     return either_order(shifts ? offset.operand(1) : offset, Op::multiply, [&](Term mean, const Term& other) {
       if (!shifts) mean = mean.op() == Op::negate ? mean.operand(0) : Term();
       return other == multiplier && averaged(mean) == x ? norm : std::nullopt;

@@ -61,7 +61,7 @@ Term Term::operand(int index) const {
 Term Term::without_number(Op op, double& found) const {
   if (this->op() != op) return {};
   const Expression& expression = node().expression;
-  for (int side = op == Op::add || op == Op::multiply ? 0 : 1; side < 2; ++side) {
+  for (int side = op == Op::add || op == Op::multiply || op == Op::max ? 0 : 1; side < 2; ++side) {
     const Instruction& leaf = expression[expression.back().arguments[side]];
     if (leaf.op != Op::literal) continue;
     found = leaf.value;

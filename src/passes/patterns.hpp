@@ -51,8 +51,8 @@ class Term {
   const Node& input_node(size_t index) const { return subject_->graph[node().inputs[index]]; }
   // The node's input number `index`, in coordinates of its own.
   Term input(size_t index, const Strided& layout) const { return {*subject_, node().inputs[index], layout}; }
-  // If it is `op` with a number, on either side of a sum or a product and otherwise on the right: the other operand,
-  // and the number in `found`.
+  // If it is `op` with a number, which must be on the right unless that is a sum, a product or a maximum: the other
+  // operand, and the number in `found`.
   Term without_number(Op op, double& found) const;
   // If it is a product with a positive number, or a quotient by one: the other operand, with `factor` multiplied.
   Term without_factor(double& factor) const;

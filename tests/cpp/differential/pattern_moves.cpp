@@ -16,7 +16,7 @@ Dims with_some_ones(Random& random, Dims shape) {
 }
 
 struct NormForm {
-  enum Spelling : uint8_t { quotient, reciprocal, power, distributed, count };
+  enum Spelling : uint8_t { quotient, reciprocal, power, distributed, moments, count };
   enum Flaw : uint8_t { none, other_mean, other_variance, uncentred_variance, uncentred_result, dropped_axis, flaws };
 
   Spelling spelling = quotient;
@@ -37,7 +37,9 @@ struct NormForm {
   Value operator()(Value x, Value scale, Value shift) const {
     const Value middle = mean(x, flaw == other_mean);
     const Value spread = centres && flaw != uncentred_variance ? x - middle : x;
-    const Value variance = mean(spread * spread, flaw == other_variance) + 0.5;
+    const Value square = spelling == moments ? x * x : spread * spread;
+    const Value moment = mean(square, flaw == other_variance);
+    const Value variance = (spelling == moments ? max(0.0, moment - middle * middle) : moment) + 0.5;
     const Value inverse = spelling == power ? apply(Op::power, variance, -0.5) : 1 / root(variance);
     if (spelling == distributed) {
       const Value multiplier = scale ? inverse * scale : inverse;
