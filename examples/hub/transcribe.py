@@ -13,7 +13,7 @@ from transformers import WhisperFeatureExtractor
 from engine import Array, Engine, option_parser, present, timed
 
 REPOSITORY = "Xenova/whisper-tiny"
-PROMPT = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
+PROMPT = "<|startoftranscript|><|en|><|transcribe|><|notimestamps|>"
 
 
 def read_features(path: Path) -> Array:
@@ -48,7 +48,7 @@ class Transcriber:
 
     def transcribe(self, features: Array) -> str:
         [audio] = self.encoder.run({"input_features": features}, ["last_hidden_state"])
-        tokens = [self.tokenizer.token_to_id(word) for word in PROMPT]
+        tokens = self.tokenizer.encode(PROMPT, add_special_tokens=False).ids
         self.decoder.reset()
         # Only the first run computes the audio's keys and values.
         inputs = {"encoder_hidden_states": audio, "use_cache_branch": np.array([False])} | self.no_audio_cache
