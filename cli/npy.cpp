@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "format.hpp"
+#include "values.hpp"
 
 namespace tercel::cli {
 namespace {
@@ -92,6 +93,7 @@ Tensor decode_npy(std::string_view content) {
 }
 
 std::string encode_npy(const Tensor& tensor) {
+  expect_plain(tensor.type());
   std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': (", type_code(tensor.type()));
   for (const int64_t size : tensor.shape()) header += fmt::format("{},", size);
   header += ")}";

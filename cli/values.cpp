@@ -3,11 +3,17 @@
 #include <cmath>
 #include <limits>
 
+#include "base/error.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel::cli {
 
+void expect_plain(DType type) {
+  if (is_coded(type)) unsupported("the command takes no input or output of ", type, "; the C++ and Python APIs do");
+}
+
 std::vector<double> values_of(const Tensor& tensor) {
+  expect_plain(tensor.type());
   const Mapping mapping = tensor.map(Access::read);
   return with_element_type(tensor.type(), [&]<class T>(std::type_identity<T>) {
     return std::vector<double>(mapping.data<T>(), mapping.data<T>() + tensor.shape().count());
@@ -27,6 +33,7 @@ std::vector<double> real_values_of(const Tensor& tensor) {
 }
 
 Tensor tensor_of(DType type, const Dims& shape, std::span<const double> values) {
+  expect_plain(type);
   Tensor tensor(Device::cpu(), {.type = type, .shape = shape});
   const Mapping mapping = tensor.map(Access::write);
   with_element_type(type, [&]<class T>(std::type_identity<T>) {

@@ -8,6 +8,9 @@
 
 namespace tercel::cli {
 
+// Throws for a type that only stores numbers.
+void expect_plain(DType type);
+
 // As stored.
 std::vector<double> values_of(const Tensor& tensor);
 // What they stand for, where the tensor is quantized.

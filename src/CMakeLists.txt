@@ -11,6 +11,10 @@ target_link_libraries(tercel PRIVATE Threads::Threads)
 # Every backend must match the roundings written there.
 set_source_files_properties(backends/reference/windows.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
+# So that their marked loops become vectors at -O2.
+set_source_files_properties(backends/reference/expression.cpp backends/reference/primitives.cpp
+ PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math;-fno-math-errno")
+
 add_subdirectory(import)
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/opencl)

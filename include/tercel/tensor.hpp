@@ -12,7 +12,34 @@
 
 namespace tercel {
 
-enum class DType : uint8_t { float32, float16, float64, int8, uint8, int16, uint16, int32, uint32, int64, boolean };
+enum class DType : uint8_t {
+  float32,
+  float16,
+  float64,
+  int8,
+  uint8,
+  int16,
+  uint16,
+  int32,
+  uint32,
+  int64,
+  uint64,
+  boolean,
+  // These only store numbers. An element of under 8 bits has a byte to itself, and lies in its lowest bits.
+  bfloat16,
+  float8_e4m3fn,
+  float8_e4m3fnuz,
+  float8_e5m2,
+  float8_e5m2fnuz,
+  float8_e8m0fnu,
+  float6_e2m3fn,
+  float6_e3m2fn,
+  float4_e2m1fn,
+  int4,
+  uint4,
+  int2,
+  uint2,
+};
 
 // Bytes an element.
 int64_t size_of(DType type);

@@ -16,7 +16,7 @@ struct NumpyType {
   int number;
 };
 
-constexpr std::array<NumpyType, 11> numpy_types{{
+constexpr std::array<NumpyType, 12> numpy_types{{
     {DType::float32, 'f', NPY_FLOAT32},
     {DType::float16, 'f', NPY_FLOAT16},
     {DType::float64, 'f', NPY_FLOAT64},
@@ -27,8 +27,12 @@ constexpr std::array<NumpyType, 11> numpy_types{{
     {DType::int32, 'i', NPY_INT32},
     {DType::uint32, 'u', NPY_UINT32},
     {DType::int64, 'i', NPY_INT64},
+    {DType::uint64, 'u', NPY_UINT64},
     {DType::boolean, 'b', NPY_BOOL},
 }};
+
+// NumPy itself lacks these.
+bool is_coded(DType type) { return type > DType::boolean; }
 
 PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
@@ -45,6 +49,9 @@ DType element_type(nb::handle value) {
     if (matches && PyArray_ISNOTSWAPPED(array)) return known.type;
   }
   const std::string name = nb::str(nb::handle(reinterpret_cast<PyObject*>(PyArray_DESCR(array)))).c_str();
+  for (int code = static_cast<int>(DType::bfloat16); code <= static_cast<int>(DType::uint2); ++code) {
+    if (name_of(static_cast<DType>(code)) == name) return static_cast<DType>(code);
+  }
   throw Error(ErrorKind::invalid_argument, "arrays of type " + name + " are not supported; convert it with astype");
 }
 
@@ -54,7 +61,10 @@ nb::object to_array(nb::handle value) {
   throw Error(ErrorKind::invalid_argument, std::string("expected a NumPy array, got ") + nb::inst_name(value).c_str());
 }
 
-int type_number(DType type) { return std::ranges::find(numpy_types, type, &NumpyType::type)->number; }
+int type_number(DType type) {
+  if (is_coded(type)) return nb::cast<int>(numpy_type(type).attr("num"));
+  return std::ranges::find(numpy_types, type, &NumpyType::type)->number;
+}
 
 int64_t dense_bytes(const Tensor& tensor) { return tensor.shape().count() * size_of(tensor.type()); }
 
@@ -68,6 +78,11 @@ nb::object new_array(const Tensor& like, void* data) {
 
 void import_numpy() {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+}
+
+nb::object numpy_type(DType type) {
+  if (is_coded(type)) nb::module_::import_("ml_dtypes");  // which teaches NumPy their names
+  return nb::module_::import_("numpy").attr("dtype")(std::string(name_of(type)).c_str());
 }
 
 BorrowedArray borrow_array(nb::handle value) {

@@ -11,6 +11,7 @@ namespace nb = nanobind;
 
 // Call this once, before the others.
 void import_numpy();
+nb::object numpy_type(DType type);
 
 // A tensor over an array's own memory. Copies of `tensor` do not keep that alive, so they need no GIL, and must not be
 // read once `array` is gone.

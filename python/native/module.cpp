@@ -49,9 +49,7 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
 void bind_port(nb::module_& module) {
   nb::class_<Port>(module, "Port")
       .def_ro("name", &Port::name)
-      .def_prop_ro(
-          "dtype",
-          [](const Port& port) { return nb::module_::import_("numpy").attr("dtype")(std::string(name_of(port.type))); })
+      .def_prop_ro("dtype", [](const Port& port) { return numpy_type(port.type); })
       .def_prop_ro("shape",
                    [](const Port& port) { return port.shape ? std::optional(sizes(*port.shape)) : std::nullopt; })
       .def_prop_ro("default_shape", [](const Port& port) { return sizes(port.default_shape); })

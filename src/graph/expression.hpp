@@ -10,15 +10,16 @@
 
 namespace tercel {
 
-// Operands have the type of the result, except for those of `cast`, `quantize` and the comparisons, and the condition
-// of `select`. Each result is rounded, or wrapped, to its type.
+// Operands have the type of the result, except for those of `cast`, `bitcast`, `quantize` and the comparisons, and
+// the condition of `select`. Each result is rounded, or wrapped, to its type.
 enum class Op : uint8_t {
   // Leaves.
   input,    // the node's input number `arguments[0]`, repeated along its axes of size 1
   result,   // what the node's primitive computed
   literal,  // `value`
   // One operand.
-  cast,  // to an integer: towards zero, NaN as 0; to a boolean: whether it is not zero
+  cast,     // to an integer: towards zero, NaN as 0; to a boolean: whether it is not zero
+  bitcast,  // the same bits, as another type of their size
   negate,
   abs,
   sign,
@@ -43,12 +44,16 @@ enum class Op : uint8_t {
   min,    // NaN if either is; `and` on booleans
   max,    // NaN if either is; `or` on booleans
   prelu,  // a < 0 ? a * b : a
+  bit_and,
+  bit_or,
+  bit_xor,
+  shift_left,   // a shift that is negative or not below the width moves all bits out
+  shift_right,  // likewise; signed types fill with their sign
   equal,
   less,
   less_equal,
   // From two float32 to an integer type of 8 or 16 bits: round(a) + b, half to even and saturated; b, the zero point,
-  // if
-  // a is NaN.
+  // if a is NaN.
   quantize,
   // Three operands.
   select,  // a ? b : c

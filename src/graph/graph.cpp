@@ -9,10 +9,10 @@ namespace tercel {
 int64_t Node::bytes() const { return checked_multiply(shape.count(), size_of(type)); }
 
 std::string_view Node::primitive_name() const {
-  static constexpr std::array names{"input",     "constant",    "view",   "copy",      "map",         "dot",
-                                    "depthwise", "pool",        "resize", "reduce",    "arg_extreme", "softmax",
-                                    "pad",       "concat",      "gather", "lookup",    "non_zero",    "suppress",
-                                    "scatter",   "running_sum", "random", "normalize", "attention",   "recurrent"};
+  static constexpr std::array names{
+      "input",   "constant",    "view",    "copy",      "map",       "dot",       "depthwise", "pool",     "resize",
+      "reduce",  "arg_extreme", "softmax", "pad",       "concat",    "gather",    "lookup",    "non_zero", "suppress",
+      "scatter", "running_sum", "random",  "normalize", "attention", "recurrent", "sort",      "custom"};
   static_assert(names.size() == std::variant_size_v<Primitive>);
   return names[primitive.index()];
 }

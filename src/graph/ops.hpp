@@ -25,6 +25,7 @@ Value apply(Op op, Value x);
 Value apply(Op op, Operand a, Operand b);
 Value select(Value condition, Operand if_true, Operand if_false);
 Value cast(Value x, DType type);
+Value bitcast(Value x, DType type);
 Dims broadcast_shapes(const Dims& a, const Dims& b);
 
 inline Value operator-(Value x) { return apply(Op::negate, x); }
@@ -78,6 +79,8 @@ Value reduce(Value x, Reduction kind, const Dims& axes);
 Value arg_extreme(Value x, int64_t axis, bool largest, bool last_of_equals = false);
 Value softmax(Value x, int64_t axis);
 Value running_sum(Value x, int64_t axis);
+// The int64 positions along `axis` of the first `count` elements, in the order that `Sort` describes.
+Value sorted_positions(Value x, int64_t axis, int64_t count, bool descending);
 // Non-maximum suppression: int64 [limit], as `Suppress` describes it.
 Value suppress(Value boxes, Value scores, const Suppress& rule, int64_t limit);
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "graph/ops_coded.hpp"
 #include "graph/ops_integer.hpp"
 #include "tensor/element.hpp"
 
@@ -30,6 +31,7 @@ Value map(Op op, DType type, DType number_type, std::initializer_list<Operand> o
   bool all_constant = true;
   for (const Operand& x : operands) {
     if (x.is_number) continue;
+    if (op != Op::bitcast && op != Op::select) expect_computable(x.value);
     node.shape = broadcast_shapes(node.shape, x.value.shape());
     all_constant &= x.value.is_constant();
   }
@@ -37,7 +39,9 @@ Value map(Op op, DType type, DType number_type, std::initializer_list<Operand> o
   for (const Operand& x : operands) {
     const DType operand_type = x.is_number ? number_type : x.value.type();
     // Arithmetic among constants stays lazy, so that it reads nothing yet.
-    const auto literal = x.is_number ? x.number : all_constant ? std::nullopt : as_literal(x.value);
+    const auto literal = x.is_number                         ? x.number
+                         : all_constant || op == Op::bitcast ? std::nullopt
+                                                             : as_literal(x.value);
     last.arguments[node.expression.size()] = static_cast<int>(node.expression.size());
     if (literal) {
       const double value = operand_type == DType::float32 ? static_cast<float>(*literal) : *literal;
@@ -56,9 +60,9 @@ Value map(Op op, DType type, DType number_type, std::initializer_list<Operand> o
 }  // namespace
 
 std::optional<double> as_literal(Value x) {
-  if (!x.is_constant() || x.count() != 1) return std::nullopt;
+  if (!x.is_constant() || x.count() != 1 || is_coded(x.type())) return std::nullopt;
   const double value = x.reals()[0];
-  return x.type() != DType::int64 || std::abs(value) < 0x1p53 ? std::optional(value) : std::nullopt;
+  return is_float(x.type()) || std::abs(value) < 0x1p53 ? std::optional(value) : std::nullopt;
 }
 
 Dims broadcast_shapes(const Dims& a, const Dims& b) {
@@ -79,6 +83,7 @@ Value apply(Op op, Value x) {
 
 Value apply(Op op, Operand a, Operand b) {
   const DType type = common_type(a, b);
+  if (op >= Op::bit_and && op <= Op::shift_right && is_float(type)) invalid_model("expected integers, got ", type);
   if (op == Op::power && is_float(type) && !a.is_number) {
     const auto exponent = b.is_number                        ? b.number
                           : b.value.rank() <= a.value.rank() ? as_literal(b.value)
@@ -97,6 +102,17 @@ Value select(Value condition, Operand if_true, Operand if_false) {
 
 Value round_to(DType type, Value steps, Operand zero) { return map(Op::quantize, type, DType::float32, {steps, zero}); }
 
-Value cast(Value x, DType type) { return x.type() == type ? x : map(Op::cast, type, type, {x}); }
+Value cast(Value x, DType type) {
+  if (x.type() == type) return x;
+  if (is_coded(x.type())) return cast(decode(x), type);
+  return is_coded(type) ? encode(x, type) : map(Op::cast, type, type, {x});
+}
+
+Value bitcast(Value x, DType type) {
+  if (bits_of(type) != bits_of(x.type())) invalid_model(x.type(), " and ", type, " differ in size");
+  return same_bytes(x, type);
+}
+
+Value same_bytes(Value x, DType type) { return x.type() == type ? x : map(Op::bitcast, type, type, {x}); }
 
 }  // namespace tercel

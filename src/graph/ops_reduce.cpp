@@ -1,6 +1,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "graph/ops_coded.hpp"
 #include "graph/ops_integer.hpp"
 #include "tensor/element.hpp"
 
@@ -8,6 +9,7 @@ namespace tercel {
 
 // Each run of neighbouring axes is one Reduce.
 Value reduce(Value x, Reduction kind, const Dims& axes) {
+  expect_computable(x);
   std::array<bool, max_rank> chosen{};
   for (const int64_t axis : axes) chosen[normal_axis(axis, x.rank())] = true;
   if (kind == Reduction::mean && !is_float(x.type())) {  // so that it rounds once
@@ -36,6 +38,7 @@ Value narrow_mean(Value x, const Dims& axes) {
 }
 
 Value arg_extreme(Value x, int64_t axis, bool largest, bool last_of_equals) {
+  expect_computable(x);
   const int along = normal_axis(axis, x.rank());
   Dims shape = x.shape();
   if (shape[along] == 0) invalid_model("axis ", along, " of ", shape, " is empty, so it has no extreme");
@@ -49,7 +52,18 @@ Value softmax(Value x, int64_t axis) {
 }
 
 Value running_sum(Value x, int64_t axis) {
+  expect_computable(x);
   return x.builder().add(RunningSum{normal_axis(axis, x.rank())}, x.type(), x.shape(), std::array{x});
+}
+
+Value sorted_positions(Value x, int64_t axis, int64_t count, bool descending) {
+  expect_computable(x);
+  if (count < 0 || count > x.size(axis))
+    invalid_model("axis ", axis, " of ", x.shape(), " has no ", count, " elements");
+  const Value lines = move_axis(x, axis, -1);
+  Dims shape = lines.shape();
+  shape.back() = count;
+  return move_axis(x.builder().add(Sort{descending}, DType::int64, shape, std::array{lines}), -1, axis);
 }
 
 Value suppress(Value boxes, Value scores, const Suppress& rule, int64_t limit) {

@@ -3,8 +3,10 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
+#include <span>
 #include <variant>
 #include <vector>
 
@@ -196,6 +198,13 @@ struct RunningSum {
   bool operator==(const RunningSum&) const = default;
 };
 
+// (x): the int64 positions that put each line along the last axis in order, as many as the result has room for. NaN
+// counts as the largest value, and equals keep their order.
+struct Sort {
+  bool descending = false;
+  bool operator==(const Sort&) const = default;
+};
+
 // (int64 key [1]): float32 spread evenly between 0 and 1, and never either. The key decides every bit.
 struct Random {
   bool operator==(const Random&) const = default;
@@ -240,8 +249,15 @@ struct Recurrent {
   bool operator==(const Recurrent&) const = default;
 };
 
-using Primitive =
-    std::variant<Input, Known, View, Copy, Map, Dot, Depthwise, Pool, Resize, Reduce, ArgExtreme, Softmax, Pad, Concat,
-                 Gather, Lookup, NonZero, Suppress, Scatter, RunningSum, Random, Normalize, Attention, Recurrent>;
+// (inputs...): whatever a function on the host writes, such as a user's kernel. It gets dense arrays.
+struct Custom {
+  using Function = std::function<void(std::span<const Array> inputs, const Array& output)>;
+  std::shared_ptr<const Function> function;
+  bool operator==(const Custom&) const = default;
+};
+
+using Primitive = std::variant<Input, Known, View, Copy, Map, Dot, Depthwise, Pool, Resize, Reduce, ArgExtreme, Softmax,
+                               Pad, Concat, Gather, Lookup, NonZero, Suppress, Scatter, RunningSum, Random, Normalize,
+                               Attention, Recurrent, Sort, Custom>;
 
 }  // namespace tercel

@@ -97,6 +97,13 @@ class OperatorTable {
     }
   }
 
+  bool has(std::string_view name) const { return operators_.contains(name); }
+  std::vector<std::string_view> names() const {
+    std::vector<std::string_view> all;
+    for (const auto& entry : operators_) all.push_back(entry.first);
+    return all;
+  }
+
   const Operator<Node>& at(std::string_view name) const {
     const auto found = operators_.find(name);
     if (found == operators_.end()) unsupported("the operator is not supported");

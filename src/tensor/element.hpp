@@ -15,6 +15,20 @@ using Half = __fp16;
 using Half = _Float16;
 #endif
 
+inline constexpr int type_count = static_cast<int>(DType::uint2) + 1;
+
+// A type that only stores numbers. Backends move its bits, and graph/ops_coded.hpp converts them.
+constexpr bool is_coded(DType type) { return type > DType::boolean; }
+
+// The unsigned integer that holds a coded type's bits. Any other type stays.
+constexpr DType storage_type(DType type) {
+  return !is_coded(type) ? type : type == DType::bfloat16 ? DType::uint16 : DType::uint8;
+}
+
+constexpr bool is_unsigned(DType type) {
+  return type == DType::uint8 || type == DType::uint16 || type == DType::uint32 || type == DType::uint64;
+}
+
 constexpr bool is_float(DType type) {
   return type == DType::float32 || type == DType::float16 || type == DType::float64;
 }
@@ -27,14 +41,13 @@ constexpr bool is_narrow(DType type) {
 // The lowest and the highest value of an integer type.
 inline std::pair<double, double> integer_range(DType type) {
   const auto half = static_cast<double>(uint64_t{1} << (8 * size_of(type) - 1));
-  const bool is_unsigned = type == DType::uint8 || type == DType::uint16 || type == DType::uint32;
-  return is_unsigned ? std::pair(0.0, 2 * half - 1) : std::pair(-half, half - 1);
+  return is_unsigned(type) ? std::pair(0.0, 2 * half - 1) : std::pair(-half, half - 1);
 }
 
 // Calls `work(std::type_identity<T>())`. A boolean is a uint8_t, since files and callers may store any byte in one.
 template <class Work>
 decltype(auto) with_element_type(DType type, const Work& work) {
-  switch (type) {
+  switch (storage_type(type)) {
     case DType::float32: return work(std::type_identity<float>());
     case DType::float16: return work(std::type_identity<Half>());
     case DType::float64: return work(std::type_identity<double>());
@@ -44,10 +57,9 @@ decltype(auto) with_element_type(DType type, const Work& work) {
     case DType::int32: return work(std::type_identity<int32_t>());
     case DType::uint32: return work(std::type_identity<uint32_t>());
     case DType::int64: return work(std::type_identity<int64_t>());
-    case DType::uint8:
-    case DType::boolean: break;
+    case DType::uint64: return work(std::type_identity<uint64_t>());
+    default: return work(std::type_identity<uint8_t>());
   }
-  return work(std::type_identity<uint8_t>());
 }
 
 }  // namespace tercel

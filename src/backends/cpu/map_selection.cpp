@@ -14,8 +14,11 @@ using Entry = MapProgram::Entry;
 constexpr float infinity = std::numeric_limits<float>::infinity();
 constexpr Activation identity{Activation::Kind::clamp, -infinity, infinity, 1, 0};
 
-// MapCode lists the graph's operations from `negate` to `select` in their own order.
-constexpr MapCode code_of(Op op) { return static_cast<MapCode>(static_cast<int>(op) - static_cast<int>(Op::cast)); }
+// MapCode lists the graph's operations from `negate` to `select` in their own order, but for those on bits.
+constexpr MapCode code_of(Op op) {
+  const int skipped = op > Op::shift_right ? static_cast<int>(Op::shift_right) - static_cast<int>(Op::prelu) : 0;
+  return static_cast<MapCode>(static_cast<int>(op) - static_cast<int>(Op::bitcast) - skipped);
+}
 static_assert(code_of(Op::negate) == MapCode::negate && code_of(Op::add) == MapCode::add &&
               code_of(Op::select) == MapCode::select);
 

@@ -41,7 +41,7 @@ std::string_view float_form(Op op, bool is_double) {
   }
 }
 
-std::string_view integer_form(Op op) {
+std::string_view integer_form(Op op, DType type) {
   switch (op) {
     case Op::negate: return "-(ulong)A";
     case Op::abs: return "abs(A)";
@@ -52,12 +52,19 @@ std::string_view integer_form(Op op) {
     case Op::add: return "(ulong)A + (ulong)B";
     case Op::subtract: return "(ulong)A - (ulong)B";
     case Op::multiply: return "(ulong)A * (ulong)B";
-    case Op::divide: return "integer_quotient(A, B)";
-    case Op::remainder: return "(ulong)A - (B == 0 ? (ulong)A : (ulong)B * integer_quotient(A, B))";
-    case Op::power: return "integer_power(A, B)";
+    case Op::divide: return is_unsigned(type) ? "B == 0 ? 0 : A / B" : "integer_quotient(A, B)";
+    case Op::remainder:
+      return is_unsigned(type) ? "B == 0 ? 0 : A % B"
+                               : "(ulong)A - (B == 0 ? (ulong)A : (ulong)B * integer_quotient(A, B))";
+    case Op::power: return is_unsigned(type) ? "unsigned_power(A, B)" : "integer_power(A, B)";
     case Op::min: return "min(A, B)";
     case Op::max: return "max(A, B)";
     case Op::prelu: return "A < 0 ? (ulong)A * (ulong)B : (ulong)A";
+    case Op::bit_and: return "A & B";
+    case Op::bit_or: return "A | B";
+    case Op::bit_xor: return "A ^ B";
+    case Op::shift_left: return "(ulong)B < 8 * sizeof(T) ? (ulong)A << B : 0";
+    case Op::shift_right: return "(ulong)B < 8 * sizeof(T) ? A >> B : A >> (8 * sizeof(T) - 1) >> 1";
     default: unsupported("no such arithmetic on integers");
   }
 }
@@ -71,7 +78,12 @@ std::string form_of(const Instruction& step, DType from) {
     case Op::less: return "A < B";
     case Op::less_equal: return "A <= B";
     case Op::select: return text("convert_", mask_type(step.type), "#(A) != (", mask_type(step.type), "#)0 ? B : C");
+    case Op::bitcast:
+      if (step.type == DType::float16) return "half_of(A)";
+      return text("as_", register_type(step.type), from == DType::float16 ? "(half_bits(A))" : "(A)");
     case Op::cast:
+      if (is_float(from) && step.type == DType::uint64)
+        return "A >= 0x1p63f ? convert_ulong_sat(A) : convert_long_sat(A != A ? (T)0 : A)";
       return is_float(from) && !is_float(step.type) && step.type != DType::boolean
                  ? "convert_long#_sat(A != A ? (T)0 : A)"
                  : "A";
@@ -80,7 +92,8 @@ std::string form_of(const Instruction& step, DType from) {
       return text("clamp(rint(A != A ? (T)0 : A) + B, (T)", lowest, ", (T)", highest, ')');
     }
     default:
-      return std::string(is_float(step.type) ? float_form(step.op, from == DType::float64) : integer_form(step.op));
+      return std::string(is_float(step.type) ? float_form(step.op, from == DType::float64)
+                                             : integer_form(step.op, from));
   }
 }
 

@@ -73,6 +73,7 @@ KernelSource kernel_for(const Task& task, const Reduce& reduce);
 KernelSource kernel_for(const Task& task, const ArgExtreme& extreme);
 KernelSource kernel_for(const Task& task, const Softmax& softmax);
 KernelSource kernel_for(const Task& task, const RunningSum& sum);
+KernelSource kernel_for(const Task& task, const Sort& sort);
 KernelSource kernel_for(const Task& task, const Normalize& rule);
 KernelSource kernel_for(const Task& task, const Attention& rule);
 KernelSource kernel_for(const Task& task, const Recurrent& rule);

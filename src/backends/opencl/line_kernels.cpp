@@ -103,6 +103,20 @@ KernelSource kernel_for(const Task& task, const RunningSum& sum) {
   return source;
 }
 
+KernelSource kernel_for(const Task& task, const Sort& sort) {
+  const Dims& shape = task.node.shape;
+  const Dims lines = lines_of(task, shape.rank() - 1, shape.rank());
+  KernelSource source(task.target, {"sort"});
+  source.set_width(1);
+  source.cover({lines[0], lines[1]});
+  source.define("DESCENDING", int64_t{sort.descending});
+  source.number("length", lines[1]);
+  source.number("count", shape.back());
+  source.input("x", reshaped(task.input(0), lines));
+  source.output("y", reshaped(task.output(), {lines[0], shape.back()}));
+  return source;
+}
+
 KernelSource kernel_for(const Task& task, const Attention& rule) {
   const Dims& shape = task.node.shape;
   const Dims& keys = task.input_node(1).shape;

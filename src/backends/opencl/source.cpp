@@ -44,8 +44,8 @@ std::string_view template_text(std::string_view name) {
 
 std::string register_type(DType type, int64_t width) {
   static constexpr std::array names{"float",  "float", "double", "char", "uchar", "short",
-                                    "ushort", "int",   "uint",   "long", "uchar"};
-  return names[static_cast<size_t>(type)] + (width > 1 ? std::to_string(width) : "");
+                                    "ushort", "int",   "uint",   "long", "ulong", "uchar"};
+  return names[static_cast<size_t>(storage_type(type))] + (width > 1 ? std::to_string(width) : "");
 }
 
 KernelSource::KernelSource(const Target& target, std::initializer_list<std::string_view> templates)
@@ -76,6 +76,8 @@ std::string KernelSource::literal(double value, DType type) {
     return "as_float(" + word(std::bit_cast<uint32_t>(static_cast<float>(value))) + ")";
   const auto whole = [&] {
     if (type == DType::boolean || std::isnan(value)) return int64_t{type == DType::boolean && value != 0};
+    if (type == DType::uint64 && value >= 0x1p63)
+      return static_cast<int64_t>(value < 0x1p64 ? static_cast<uint64_t>(value) : UINT64_MAX);
     return value >= 0x1p63 ? std::numeric_limits<int64_t>::max() : static_cast<int64_t>(std::max(value, -0x1p63));
   };
   const uint64_t bits = type == DType::float64 ? std::bit_cast<uint64_t>(value) : static_cast<uint64_t>(whole());

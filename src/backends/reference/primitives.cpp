@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
+#include "backends/reference/arithmetic.hpp"
 #include "backends/reference/compute.hpp"
 #include "backends/reference/expression.hpp"
 #include "base/error.hpp"
@@ -9,20 +11,6 @@
 
 namespace tercel::reference {
 namespace {
-
-// A dense array seen as [outer, length, inner], where `length` spans axes `first` up to, but without, `last`.
-struct Lines {
-  Lines(const Dims& shape, int first, int last)
-      : outer(shape.slice(0, first).count()),
-        length(shape.slice(first, last).count()),
-        inner(shape.slice(last, shape.rank()).count()) {}
-  int64_t count() const { return outer * inner; }
-  int64_t position(int64_t line, int64_t i) const { return (line / inner * length + i) * inner + line % inner; }
-
-  int64_t outer;
-  int64_t length;
-  int64_t inner;
-};
 
 // The value that no element of `type` lies beyond.
 template <class T>
@@ -103,41 +91,23 @@ void compute(const Concat& concat, Inputs in, const Array& out) {
   }
 }
 
-int64_t checked_index(int64_t index, int axis, const Dims& shape) {
-  if (index < -shape[axis] || index >= shape[axis]) {
-    invalid_argument("the index ", index, " is out of range for axis ", axis, " of ", shape);
-  }
-  return index < 0 ? index + shape[axis] : index;
-}
-
-// Integers wrap.
-template <class T>
-T combined(Op op, T a, T b) {
-  using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
-  if (op == Op::add) return static_cast<T>(static_cast<Wide>(a) + static_cast<Wide>(b));
-  if (op == Op::multiply) return static_cast<T>(static_cast<Wide>(a) * static_cast<Wide>(b));
-  return op != Op::input && (std::isnan(static_cast<double>(a)) || (op == Op::min ? a < b : a > b)) ? a : b;
-}
-
-void compute(const Scatter& scatter, Inputs in, const Array& out) {
-  copy_elements(in[0], out);
-  const int64_t inner = Lines(out.shape(), 0, 1).inner;
-  with_element_type(out.type, [&]<class T>(std::type_identity<T>) {
-    for (int64_t i = 0; i < in[1].shape()[0]; ++i) {
-      T* row = out.origin<T>() + checked_index(in[1].origin<int64_t>()[i], 0, out.shape()) * inner;
-      std::transform(row, row + inner, in[2].origin<T>() + i * inner, row,
-                     [&](T old, T update) { return combined(scatter.combine, old, update); });
-    }
-  });
-}
-
 void compute(const RunningSum& sum, Inputs in, const Array& out) {
   const Lines lines(out.shape(), sum.axis, sum.axis + 1);
+  const int64_t inner = lines.inner;
+  const int64_t size = lines.length * inner;
   with_element_type(out.type, [&]<class T>(std::type_identity<T>) {
-    for (int64_t line = 0; line < lines.count(); ++line) {
-      T total{};
-      for (int64_t i = 0, at = lines.position(line, 0); i < lines.length; ++i, at += lines.inner) {
-        out.origin<T>()[at] = total = combined(Op::add, total, in[0].origin<T>()[at]);
+    const auto add = [](Term<T> a, Term<T> b) { return static_cast<T>(a + b); };
+    for (int64_t outer = 0; outer < lines.outer; ++outer) {
+      const T* x = in[0].origin<T>() + outer * size;
+      T* y = out.origin<T>() + outer * size;
+      if (inner == 1) {
+        std::partial_sum(x, x + size, y, add);
+        continue;
+      }
+      std::copy_n(x, inner, y);
+      for (int64_t at = inner; at < size; at += inner) {
+#pragma omp simd
+        for (int64_t i = at; i < at + inner; ++i) y[i] = add(y[i - inner], x[i]);
       }
     }
   });
@@ -157,18 +127,6 @@ void compute(const Random& /*random*/, Inputs in, const Array& out) {
   }
 }
 
-void compute(const Gather& gather, Inputs in, const Array& out) {
-  const Lines lines(in[0].shape(), gather.axis, gather.axis + 1);
-  const int64_t count = in[1].shape().count();
-  with_element_type(out.type, [&]<class T>(std::type_identity<T>) {
-    for (int64_t row = 0; row < lines.outer * count; ++row) {
-      const int64_t index = checked_index(in[1].origin<int64_t>()[row % count], gather.axis, in[0].shape());
-      const int64_t source = row / count * lines.length + index;
-      std::copy_n(in[0].origin<T>() + source * lines.inner, lines.inner, out.origin<T>() + row * lines.inner);
-    }
-  });
-}
-
 void compute(const Lookup& /*lookup*/, Inputs in, const Array& out) {
   with_element_type(out.type, [&]<class T>(std::type_identity<T>) {
     std::transform(in[0].origin<uint8_t>(), in[0].origin<uint8_t>() + out.shape().count(), out.origin<T>(),
@@ -176,13 +134,7 @@ void compute(const Lookup& /*lookup*/, Inputs in, const Array& out) {
   });
 }
 
-void compute(const NonZero& /*non_zero*/, Inputs in, const Array& out) {
-  auto* next = out.origin<int64_t>();
-  const int64_t* end = next + out.shape().count();
-  for_each_position(in[0].shape(), [&](const Dims& at) {
-    if (element<uint8_t>(in[0], at) != 0 && next != end) next = std::copy(at.begin(), at.end(), next);
-  });
-}
+void compute(const Custom& custom, Inputs in, const Array& out) { (*custom.function)(in, out); }
 
 void compute(const Copy& /*copy*/, Inputs in, const Array& out) { copy_elements(in[0], out); }
 

@@ -21,9 +21,8 @@ Op any_comparison(Random& random) { return random.pick({Op::equal, Op::less, Op:
 }  // namespace
 
 Tensor coarse_tensor(Random& random, const Dims& shape, DType type) {
-  const bool is_unsigned = type == DType::uint8 || type == DType::uint16 || type == DType::uint32;
   const int64_t high = type == DType::boolean ? 1 : random.pick({3, 20, 127});
-  const int64_t low = type == DType::boolean || is_unsigned ? 0 : -high;
+  const int64_t low = type == DType::boolean || is_unsigned(type) ? 0 : -high;
   Numbers values(shape.count());
   for (double& value : values) value = static_cast<double>(random.between(low, high)) / (is_float(type) ? 4 : 1);
   return tensor_of(shape, values, type);
@@ -34,6 +33,10 @@ DType any_type(Random& random) {
 }
 
 Slot conversion(Drawing& d, Slot x) {
+  if (d.random.one_in(6)) {
+    const auto coded = static_cast<DType>(d.random.between(static_cast<int>(DType::bfloat16), type_count - 1));
+    return d.sketch.call(text("through ", coded), [coded](Value v) { return cast(cast(v, coded), DType::float32); }, x);
+  }
   return d.sketch.call("cast", [type = any_type(d.random)](Value v) { return cast(v, type); }, x);
 }
 
@@ -47,7 +50,9 @@ Slot exact_binary(Drawing& d, Slot x) {
   const DType type = d.sketch.type(x);
   std::vector<Op> ops = {Op::min, Op::max, any_comparison(d.random)};
   if (type != DType::boolean) ops.insert(ops.end(), {Op::add, Op::subtract, Op::multiply, Op::prelu});
-  if (type != DType::boolean && !is_float(type)) ops.insert(ops.end(), {Op::divide, Op::remainder, Op::power});
+  if (type != DType::boolean && !is_float(type))
+    ops.insert(ops.end(), {Op::divide, Op::remainder, Op::power, Op::bit_and, Op::bit_or, Op::bit_xor, Op::shift_left,
+                           Op::shift_right});
   const Op op = d.random.pick(ops);
   return binary(d, op, x, operand_for(d, x));
 }
@@ -70,6 +75,10 @@ Slot exact_reduction(Drawing& d, Slot x) {
 Slot extreme_index(Drawing& d, Slot x) {
   const int axis = d.any_axis(x);
   const bool largest = d.random.one_in(2);
+  if (d.random.one_in(3)) {
+    const int64_t count = d.random.between(std::min<int64_t>(d.shape(x)[axis], 1), d.shape(x)[axis]);
+    return d.sketch.call("sort", [=](Value v) { return sorted_positions(v, axis, count, largest); }, x);
+  }
   const bool last = d.random.one_in(2);
   return d.sketch.call(
       text(last ? "last " : "first ", largest ? "arg max" : "arg min"),

@@ -32,19 +32,24 @@
 EXACT_FUNCTIONS()
 EXACT_FUNCTIONS(4)
 
-static float rounded_to_half(float x) {
+static ushort half_bits(float x) {
   ushort bits;
   vstore_half(x, 0, (private half*)&bits);
-  return vload_half(0, (const private half*)&bits);
+  return bits;
 }
+static float half_of(ushort bits) { return vload_half(0, (const private half*)&bits); }
+static float rounded_to_half(float x) { return half_of(half_bits(x)); }
 
 static ulong integer_quotient(long a, long b) { return b == 0 ? 0 : b == -1 ? -(ulong)a : (ulong)(a / b); }
 
-static ulong integer_power(long base, long exponent) {
-  if (exponent < 0) return base != 1 && base != -1 ? 0 : exponent % 2 == 0 ? 1 : base;
+static ulong unsigned_power(ulong base, ulong exponent) {
   ulong result = 1;
   for (ulong square = base; exponent > 0; exponent /= 2, square *= square) result *= exponent % 2 == 1 ? square : 1;
   return result;
+}
+
+static ulong integer_power(long base, long exponent) {
+  return exponent >= 0 ? unsigned_power(base, exponent) : base != 1 && base != -1 ? 0 : exponent % 2 == 0 ? 1 : base;
 }
 
 // SplitMix64.
