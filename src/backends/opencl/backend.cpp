@@ -94,8 +94,8 @@ class OpenClBackend final : public Backend {
   bool optimises() const override { return true; }
   double floor_seconds(const Work& work) const override { return stopwatch_.floor_seconds(work); }
 
-  bool accepts(const Graph& /*graph*/, const Node& node, int /*operand*/, const Strided& layout) const override {
-    return takes_any_strides(node) || layout.is_dense();
+  bool accepts(const Graph& graph, const Node& node, int operand, const Strided& layout) const override {
+    return takes_any_strides(graph, node, operand) || layout.is_dense();
   }
 
   double timed_run(const Step& step, const Frame& frame) const override {

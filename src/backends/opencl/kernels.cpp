@@ -56,7 +56,12 @@ Operand reshaped(Operand operand, const Dims& shape) {
   return operand;
 }
 
-bool takes_any_strides(const Node& node) {
+bool takes_any_strides(const Graph& graph, const Node& node, int operand) {
+  if (node.as<Dot>() && operand == 1) {
+    // Taps and depth must form one axis, which packing sees to for a constant.
+    const Node& weights = graph[node.inputs[1]];
+    return weights.shape.slice(2, 4).count() == 1 || (weights.as<View>() && graph[weights.inputs[0]].as<Known>());
+  }
   return node.as<Map>() || node.as<Lookup>() || node.integer_sum() || node.as<Pool>() || node.as<Resize>() ||
          node.as<Attention>();
 }

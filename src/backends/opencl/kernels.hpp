@@ -39,8 +39,8 @@ class Task {
   NodeId id_;
 };
 
-// Whether the node's kernels take operands with any strides. The others take dense ones.
-bool takes_any_strides(const Node& node);
+// Whether the node's kernels take this operand, or its result, with any strides. Otherwise it must be dense.
+bool takes_any_strides(const Graph& graph, const Node& node, int operand);
 // To be launched in order.
 std::vector<KernelSource> kernels_for(const Task& task);
 

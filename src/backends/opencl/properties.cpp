@@ -20,6 +20,7 @@ Properties::Properties(cl_device_id device) : id(device) {
   // A simulator claims to be of every type.
   is_gpu = (query<cl_device_type>(get, id, CL_DEVICE_TYPE) & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) ==
            CL_DEVICE_TYPE_GPU;
+  has_fast_local_memory = query<cl_device_local_mem_type>(get, id, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL;
   compute_units = std::max<cl_uint>(query<cl_uint>(get, id, CL_DEVICE_MAX_COMPUTE_UNITS), 1);
   largest_group = static_cast<int64_t>(query<size_t>(get, id, CL_DEVICE_MAX_WORK_GROUP_SIZE));
   local_bytes = static_cast<int64_t>(query<cl_ulong>(get, id, CL_DEVICE_LOCAL_MEM_SIZE));

@@ -22,6 +22,8 @@ struct Properties {
   std::string identity;
   std::string extensions;
   bool is_gpu;
+  // False where local memory is only a part of global memory, as on Mali.
+  bool has_fast_local_memory;
   int64_t compute_units;
   int64_t largest_group;
   int64_t local_bytes;

@@ -30,8 +30,12 @@ struct Schedule {
   int64_t down;
   int64_t across;
   int64_t parts;
+  // How many terms pass through local memory at a time. With 0, each item reads its own from global memory.
+  int64_t chunk = 0;
 
   int64_t group() const { return down * across * parts; }
+  // The local memory for a chunk, in vectors.
+  int64_t staged_vectors() const { return chunk == 0 ? 0 : down * pixels * (chunk / 4 + 1) + chunk * across * vectors; }
   int64_t pixel_tiles(const Product& product) const { return ceil_div(product.pixels, down * pixels); }
   int64_t output_tiles(const Product& product) const {
     return ceil_div(product.outputs, across * vectors * product.width);

@@ -65,7 +65,7 @@ Constant::Elements upload_halves(Context& context, std::span<const float> floats
   return context.constant(halves.data(), std::ssize(halves) * size_of(DType::float16));
 }
 
-// As [matrices, groups, rows, columns, depth, outputs of a group]. Constants are packed in that order.
+// As [matrices, groups, taps * depth, outputs of a group]. Constants are packed in that order.
 Operand dot_weights(const Task& task, int64_t groups) {
   Strided layout = task.input_layout(1);
   if (layout.strides[0] == 0) layout.shape[0] = 1;
@@ -73,10 +73,14 @@ Operand dot_weights(const Task& task, int64_t groups) {
   layout.shape.insert(1, groups);
   layout.strides.insert(1, layout.strides[1] * layout.shape[2]);
   layout = layout.transposed({0, 1, 3, 4, 5, 2});
+  const Dims flat{layout.shape[0], groups, layout.shape.slice(2, 5).count(), layout.shape[5]};
   const Constant* constant = task.input_constant(1);
   if (!constant) {
     Operand weights = task.input(1);
-    weights.layout = layout;
+    weights.layout = {flat,
+                      {layout.strides[0], layout.strides[1], task.input_layout(1).is_dense() ? 1 : layout.strides[4],
+                       layout.strides[5]},
+                      layout.offset};
     return weights;
   }
 
@@ -95,7 +99,7 @@ Operand dot_weights(const Task& task, int64_t groups) {
       return upload_halves(task.target.context,
                            {reinterpret_cast<const float*>(ordered.get()), static_cast<size_t>(count)});
     };
-    return Operand{.type = type, .layout = dense, .constant = task.packed(1, std::move(form), pack)};
+    return Operand{.type = type, .layout = Strided::dense(flat), .constant = task.packed(1, std::move(form), pack)};
   };
   if (task.target.precision == Precision::fast && constant->type() == DType::float32) {
     if (Operand halves = packed_as(DType::float16); halves.constant) return halves;
@@ -120,8 +124,8 @@ KernelSource kernel_for(const Task& task, const Dot& dot) {
   const Operand weights = dot_weights(task, dot.groups);
   const Dims& shape = task.node.shape;
   const int64_t matrices = weights.layout.shape[0];
-  const int64_t depth = weights.layout.shape[4];
-  const int64_t outputs = weights.layout.shape[5];
+  const int64_t depth = task.input_node(1).shape[4];
+  const int64_t outputs = weights.layout.shape[3];
   const Product product{.count = matrices * dot.groups,
                         .pixels = shape.slice(0, 3).count() / matrices,
                         .outputs = outputs,
@@ -134,13 +138,22 @@ KernelSource kernel_for(const Task& task, const Dot& dot) {
   const int64_t pixel_tiles = schedule.pixel_tiles(product);
   const int64_t output_tiles = schedule.output_tiles(product);
 
-  KernelSource source(task.target, {"taps", "sums", "dot"});
+  KernelSource source(task.target,
+                      {"taps", "sums", "dot_tile", schedule.chunk > 0 ? "dot_staged" : "dot_direct", "dot"});
   source.set_width(product.width);
   source.set_groups(product.count * pixel_tiles * output_tiles, schedule.group());
   source.define("TERMS", product.terms);
   source.define("PIXELS", schedule.pixels);
   source.define("VECTORS", schedule.vectors);
-  source.define("IS_SPLIT", int64_t{schedule.parts > 1 || !task.target.is_specialised});
+  const bool is_split = schedule.parts > 1 || !task.target.is_specialised;
+  source.define("IS_SPLIT", int64_t{is_split});
+  source.define("LOCAL_VECTORS",
+                std::max(is_split ? schedule.pixels * schedule.group() : 0, schedule.staged_vectors()));
+  if (schedule.chunk > 0) {
+    source.define("CHUNK", schedule.chunk);
+    source.define("TILE_PIXELS", schedule.down * schedule.pixels);
+    source.define("TILE_VECTORS", schedule.across * schedule.vectors);
+  }
   source.numbers({{"across", schedule.across},
                   {"down", schedule.down},
                   {"parts", schedule.parts},
@@ -159,7 +172,8 @@ KernelSource kernel_for(const Task& task, const Dot& dot) {
   finish_window(source, task);
   source.description +=
       text(" tile ", schedule.pixels, 'x', schedule.vectors * product.width, " group ", schedule.down, 'x',
-           schedule.across, 'x', schedule.parts, weights.type == DType::float16 ? " float16" : "");
+           schedule.across, 'x', schedule.parts, schedule.chunk > 0 ? text(" chunk ", schedule.chunk) : "",
+           weights.type == DType::float16 ? " float16" : "");
   return source;
 }
 

@@ -16,7 +16,7 @@ for (int first = 0; first < min(count, first_row + ROWS + horizon); first += GRO
   const int key = min(first + id, count - 1);
   float scores[ROWS];
   UNROLLED for (int r = 0; r < ROWS; ++r) scores[r] = 0;
-  for (int d = 0; d < (first + id < count ? depth : 0); d += TERMS) {
+  _Pragma("unroll 4") for (int d = 0; d < depth; d += TERMS) {
     const keys_t k = keys_load(keys_at(c0, key, c2 / sharing, d));
     UNROLLED for (int r = 0; r < ROWS; ++r) {
       const queries_t q = queries_load(queries_at(c0, min(first_row + r, rows - 1), c2, d));
@@ -48,7 +48,7 @@ for (int first = 0; first < min(count, first_row + ROWS + horizon); first += GRO
   largest = peak;
   sum *= fading;
   total *= fading;
-  _Pragma("unroll 8") for (int i = 0; i < seen; ++i) {
+  _Pragma("unroll 16") for (int i = 0; i < seen; ++i) {
     sum += own[i];
     total = mad((values_t)own[i], values_load(values_at(c0, first + i, c2 / sharing, c3)), total);
   }

@@ -1,0 +1,56 @@
+// The work-group takes CHUNK terms at a time through local memory, and fetches the next into registers meanwhile.
+// WIDTH is 4. A pixel's terms are padded by a vector, so that neighbouring pixels lie in different banks.
+#define PITCH (CHUNK / 4 + 1)
+#define PIXEL_PIECES (CHUNK / TERMS)
+#define PIXEL_LOADS ((TILE_PIXELS * PIXEL_PIECES + GROUP - 1) / GROUP)
+#define WEIGHT_LOADS ((CHUNK * TILE_VECTORS + GROUP - 1) / GROUP)
+#define FOR_PIXEL_LOADS \
+  UNROLLED for (int l = 0, p = id / PIXEL_PIECES; l < PIXEL_LOADS; ++l, p += GROUP / PIXEL_PIECES)
+#define FOR_WEIGHT_LOADS \
+  UNROLLED for (int l = 0, t = id / TILE_VECTORS; l < WEIGHT_LOADS; ++l, t += GROUP / TILE_VECTORS)
+#define HAS_PIXEL (TILE_PIXELS * PIXEL_PIECES >= GROUP || p < TILE_PIXELS)
+#define HAS_WEIGHT (CHUNK * TILE_VECTORS >= GROUP || t < CHUNK)
+#define IS_TERM(k) (length % CHUNK == 0 || (k) < length)
+#define FETCH(first)                                                                                                 \
+  {                                                                                                                  \
+    const uint k = (first) + id % PIXEL_PIECES * TERMS, tap = length == depth ? 0 : k / depth;                       \
+    FOR_PIXEL_LOADS {                                                                                                \
+      const int r = TAP(row, rows[l], tap / column_taps), c = TAP(column, columns[l], tap % column_taps);            \
+      const bool is_real = HAS_PIXEL && IS_TERM(k) && IS_INSIDE(row, r) && IS_INSIDE(column, c);                     \
+      const int at = PIXEL_AT(images[l], r, c, group * depth + (int)(k - tap * depth));                              \
+      next_pixels[l] = is_real ? PIXEL_TERM(TERMS_T, x_load(at)) : (TERMS_T)0;                                       \
+    }                                                                                                                \
+    FOR_WEIGHT_LOADS {                                                                                               \
+      const bool is_real = HAS_WEIGHT && IS_TERM((first) + t);                                                       \
+      next_weights[l] = is_real ? WEIGHT_TERM(WEIGHTS((first) + t, id % TILE_VECTORS)) : (sums_t)0;                  \
+    }                                                                                                                \
+  }
+#define ADD_TERM(t, lane)                                                                               \
+  FOR_VECTORS {                                                                                         \
+    const sums_t weight = staged_weights[(4 * quad + t) * TILE_VECTORS + id % across + j * across];     \
+    FOR_PIXELS sums[i][j] = MULTIPLY_ADD((sums_t)(terms[i] lane), weight, sums[i][j]);                  \
+  }
+
+local sums_t* staged_weights = shared + TILE_PIXELS * PITCH;
+const int length = row_taps * column_taps * depth;
+int images[PIXEL_LOADS], rows[PIXEL_LOADS], columns[PIXEL_LOADS];
+FOR_PIXEL_LOADS {
+  PIXEL_COORDINATES(p)
+  images[l] = c0, rows[l] = c1, columns[l] = c2;
+}
+TERMS_T next_pixels[PIXEL_LOADS];
+sums_t next_weights[WEIGHT_LOADS];
+FETCH(0)
+_Pragma("unroll 1") for (int first = 0; first < length; first += CHUNK) {
+  FOR_PIXEL_LOADS if (HAS_PIXEL) ((local TERMS_T*)(shared + p * PITCH))[id % PIXEL_PIECES] = next_pixels[l];
+  FOR_WEIGHT_LOADS if (HAS_WEIGHT) staged_weights[id + l * GROUP] = next_weights[l];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (first + CHUNK < length) FETCH(first + CHUNK)
+  UNROLLED for (int step = 0; step < CHUNK / 4 / parts; ++step) {
+    const int quad = step * parts + part;
+    sums_t terms[PIXELS];
+    FOR_PIXELS terms[i] = shared[(own_pixel + i * down) * PITCH + quad];
+    FOUR_TERMS(ADD_TERM)
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+}
