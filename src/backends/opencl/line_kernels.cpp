@@ -66,9 +66,10 @@ KernelSource kernel_for(const Task& task, const Reduce& reduce) {
   source.define("total_t", register_type(total));
   source.define("IDENTITY", source.literal(identity, total));
   source.define("COMBINE(a, b)", combination(op, total));
-  source.define("RESULT", reduce.kind != Reduction::mean ? "total"
-                          : is_float(type)               ? "total / length"
-                                                         : "(ulong)total / max(length, 1)");
+  const char* mean = total == DType::float32 ? "exact_quotient(total, length)"
+                     : is_float(total)       ? "total / length"
+                                             : "(ulong)total / max(length, 1)";
+  source.define("RESULT", reduce.kind == Reduction::mean ? mean : "total");
   return source;
 }
 
@@ -120,8 +121,8 @@ KernelSource kernel_for(const Task& task, const Sort& sort) {
 KernelSource kernel_for(const Task& task, const Attention& rule) {
   const Dims& shape = task.node.shape;
   const Dims& keys = task.input_node(1).shape;
-  const int64_t group = task.target.largest_group;
-  const int64_t rows = std::min<int64_t>(group, shape[1] == 1 ? 4 : 16);
+  const int64_t group = std::min<int64_t>(task.target.largest_group, 128);
+  const int64_t rows = std::min<int64_t>(group, 8);
   const int64_t terms = width_for(keys[3]);
   KernelSource source(task.target, {"parts", "attention"});
   source.set_width(width_for(shape[3]));

@@ -1,85 +1,136 @@
 #include "backends/opencl/schedule.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
-#include <vector>
+#include <map>
+#include <mutex>
+#include <tuple>
 
 #include "backends/opencl/context.hpp"
 
 namespace tercel::opencl {
 namespace {
 
-// In cycles of a compute unit, which is taken to run items in sets of 32.
-double cost_of(const Product& product, const Schedule& schedule, int64_t units) {
-  const auto real = [](int64_t x) { return static_cast<double>(x); };
-  const int64_t groups =
-      ceil_div(product.count * schedule.pixel_tiles(product) * schedule.output_tiles(product), units);
-  const double sets = real(groups * ceil_div(schedule.group(), 32));
-  const bool staged = schedule.chunk > 0;
-  const double chunks = staged ? real(ceil_div(product.taps * product.depth, schedule.chunk)) : 0;
-  const double steps = staged ? chunks * real(schedule.chunk / 4 / schedule.parts)
-                              : real(product.taps * ceil_div(product.depth, product.terms * schedule.parts));
-  const int64_t terms = staged ? 4 : product.terms;
+// What a schedule depends on, besides the product.
+struct Machine {
+  int64_t units;
+  int64_t largest_group;
+  bool has_fast_local_memory;
+  auto operator<=>(const Machine&) const = default;
+};
+
+double real(int64_t x) { return static_cast<double>(x); }
+
+// How many loads each item has under way while it works on a chunk.
+double fetches_of(const Product& product, const Schedule& schedule) {
+  return real(schedule.chunk * schedule.down * schedule.pixels / product.terms +
+              schedule.chunk * schedule.across * schedule.vectors) /
+         real(schedule.group());
+}
+
+// In cycles of a compute unit that runs items in sets of 32 and has 65,536 registers. The factors are a fit to 4,000
+// timings of the layers of common networks on NVIDIA's Hopper.
+double cost_of(const Product& product, const Schedule& schedule, const Machine& machine) {
+  const bool is_staged = schedule.chunk > 0;
+  const int64_t length = product.taps * product.depth;
+  const int64_t terms = is_staged ? 4 : product.terms;
+  const int64_t chunks = is_staged ? ceil_div(length, schedule.chunk) : 0;
+  const int64_t steps = is_staged ? chunks * schedule.chunk / 4 / schedule.parts
+                                  : product.taps * ceil_div(product.depth, terms * schedule.parts);
   const double sums = real(schedule.pixels * schedule.vectors * product.width);
   const double loads = real(schedule.pixels + schedule.vectors * terms);
-  const double issue =
-      sets * (steps * std::max(sums * real(terms) / 4 + loads, (staged ? 2.5 : 5) * loads) + 3 * sums + 20);
-  const double traffic = real(groups * product.taps * product.depth) *
-                         real(schedule.down * schedule.pixels + schedule.across * schedule.vectors * product.width) / 8;
-  const double waiting = std::ceil(sets * (60 + 2 * sums) / 2048) *
-                         ((staged ? chunks * 500 : steps * 350) + 800 + 10 * real(schedule.parts));
-  return std::hypot(issue, traffic, waiting);
+  const double fetches = fetches_of(product, schedule);
+  const double load_cycles = is_staged ? 2.2 : 5 + 3 / real(std::min<int64_t>(schedule.across, 8));
+  const double set_cycles = real(steps) * (0.16 * sums * real(terms) + loads * load_cycles) +
+                            2.7 * real(chunks) * fetches + sums * (schedule.parts > 1 ? 4.8 : 2.4);
+
+  const double groups =
+      real(ceil_div(product.count * schedule.pixel_tiles(product) * schedule.output_tiles(product), machine.units));
+  const double registers = std::min(255.0, 20 + sums + 4 * (loads + fetches));
+  const double waves = std::ceil(groups / std::floor(65536 / (registers * real(schedule.group()))));
+  const double issuing = groups * real(ceil_div(schedule.group(), 32)) * set_cycles;
+  const double reading =
+      groups * real(length) * 0.027 *
+      real(schedule.down * schedule.pixels + (schedule.across * schedule.vectors + 21) * product.width);
+  const double waiting = waves * (real(is_staged ? 600 * chunks : 650 * steps) +
+                                  real(11 * schedule.parts * schedule.vectors) + 4 * set_cycles);
+  return std::hypot(issuing, reading, waiting);
 }
 
 // Whether dot_staged.cl can share out the fetching, and has the room.
-bool can_stage(const Product& product, const Schedule& schedule, const Target& target) {
-  constexpr int64_t most_fetches = 12;
-  const int64_t group = schedule.group();
-  const int64_t fetches =
-      schedule.chunk * (schedule.down * schedule.pixels / product.terms + schedule.across * schedule.vectors) / group;
-  return target.is_specialised && target.context.properties().has_fast_local_memory && product.width == 4 &&
-         product.depth > 0 && schedule.chunk / product.terms <= group && schedule.across * schedule.vectors <= group &&
-         schedule.across * schedule.down >= 4 && schedule.chunk >= 16 &&
-         schedule.chunk / 2 < product.taps * product.depth && fetches <= most_fetches &&
-         schedule.staged_vectors() * 4 * product.sum_bytes <= local_bytes_per_item * target.largest_group;
+bool can_stage(const Product& product, const Schedule& schedule, const Machine& machine) {
+  return machine.has_fast_local_memory && product.width == 4 && schedule.chunk >= 16 &&
+         schedule.chunk / 2 < product.taps * product.depth && schedule.across > 1 &&
+         schedule.across * schedule.down >= 4 &&
+         std::max(schedule.chunk / product.terms, schedule.across * schedule.vectors) <= schedule.group() &&
+         fetches_of(product, schedule) <= 12 &&
+         schedule.staged_vectors() * 4 * product.sum_bytes <= local_bytes_per_item * machine.largest_group;
 }
 
-template <class Visit>
-void for_each_schedule(const Product& product, const Target& target, const Visit& visit) {
-  using Tile = std::pair<int64_t, int64_t>;
-  const int64_t unit = 4 / product.width;
-  const std::vector<Tile> tiles =
-      target.is_specialised ? std::vector<Tile>{{1, 1}, {2, unit}, {4, unit}, {8, unit}, {4, 2 * unit}, {8, 2 * unit}}
-                            : std::vector<Tile>{{4, 1}};
-  const int64_t least_group =
-      target.is_specialised ? std::min<int64_t>(64, target.largest_group) : target.largest_group;
+class Cheapest {
+ public:
+  Cheapest(const Product& product, const Machine& machine) : product_(product), machine_(machine) {}
+
+  void consider(const Schedule& schedule) {
+    const double cost = cost_of(product_, schedule, machine_);
+    if (cost < least_) std::tie(least_, best_) = std::tie(cost, schedule);
+  }
+  const Schedule& best() const { return best_; }
+
+ private:
+  const Product& product_;
+  const Machine& machine_;
+  double least_ = std::numeric_limits<double>::infinity();
+  Schedule best_{};
+};
+
+Schedule search(const Product& product, const Machine& machine) {
+  const int64_t four = 4 / product.width;
+  const std::array<std::array<int64_t, 2>, 6> tiles{
+      {{1, 1}, {2, four}, {4, four}, {8, four}, {4, 2 * four}, {8, 2 * four}}};
+  Cheapest cheapest(product, machine);
   for (const auto& [pixels, vectors] : tiles) {
     if (pixels * product.width * product.sum_bytes > local_bytes_per_item) continue;
-    for (int64_t group = least_group; group <= target.largest_group; group *= 2) {
+    for (int64_t group = std::min<int64_t>(64, machine.largest_group); group <= machine.largest_group; group *= 2) {
       for (int64_t parts = 1; parts <= group; parts *= 2) {
         for (int64_t across = 1; across * parts <= group; across *= 2) {
           Schedule schedule{pixels, vectors, group / (across * parts), across, parts};
-          if (parts == 1 || parts / 2 * product.terms < product.depth) visit(schedule);
+          if (parts == 1 || parts / 2 * product.terms < product.depth) cheapest.consider(schedule);
           for (schedule.chunk = 4 * parts; schedule.chunk <= 32 * parts; schedule.chunk *= 2) {
-            if (can_stage(product, schedule, target)) visit(schedule);
+            if (can_stage(product, schedule, machine)) cheapest.consider(schedule);
           }
         }
       }
     }
   }
+  return cheapest.best();
+}
+
+// A decoder plans the same products again for each token.
+Schedule remembered_search(const Product& product, const Machine& machine) {
+  constexpr size_t most_remembered = 4096;
+  static std::mutex mutex;
+  static std::map<std::pair<Product, Machine>, Schedule> known;
+  const std::scoped_lock lock(mutex);
+  if (known.size() == most_remembered) known.clear();
+  const auto [entry, is_new] = known.try_emplace({product, machine});
+  if (is_new) entry->second = search(product, machine);
+  return entry->second;
 }
 
 }  // namespace
 
 Schedule choose_schedule(const Product& product, const Target& target) {
-  Schedule best{};
-  double least = std::numeric_limits<double>::infinity();
-  for_each_schedule(product, target, [&](const Schedule& schedule) {
-    const double cost = cost_of(product, schedule, target.context.properties().compute_units);
-    if (cost < least) std::tie(least, best) = std::pair(cost, schedule);
-  });
-  return best;
+  const Properties& device = target.context.properties();
+  const Machine machine{device.compute_units, target.largest_group, device.has_fast_local_memory};
+  const Schedule best = remembered_search(product, machine);
+  if (target.is_specialised) return best;
+  Cheapest cheapest(product, machine);
+  const int64_t tiles = machine.largest_group / best.parts;
+  for (int64_t across = 1; across <= tiles; across *= 2) cheapest.consider({4, 1, tiles / across, across, best.parts});
+  return cheapest.best();
 }
 
 }  // namespace tercel::opencl

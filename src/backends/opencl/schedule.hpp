@@ -1,6 +1,7 @@
 // How the work of a Dot is shared out.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 
 #include "backends/opencl/source.hpp"
@@ -20,10 +21,13 @@ struct Product {
   int64_t terms;
   // Of one sum.
   int64_t sum_bytes;
+
+  auto operator<=>(const Product&) const = default;
 };
 
 // An item keeps `pixels` by `vectors` sums in registers. A work-group is `down` by `across` such tiles, and each is
-// shared by `parts` items that split the depth.
+// shared by `parts` items. These take turns along taps and depth, a vector of terms each, so `parts` alone decides how
+// the sums round.
 struct Schedule {
   int64_t pixels;
   int64_t vectors;
@@ -42,7 +46,8 @@ struct Schedule {
   }
 };
 
-// Unless the target is specialised, the tile and the size of the group do not depend on the sizes.
+// Unless the target is specialised, the tile and the size of the group do not depend on the sizes. The `parts` are the
+// same either way, so that a result does not depend on the shapes that came before.
 Schedule choose_schedule(const Product& product, const Target& target);
 
 }  // namespace tercel::opencl

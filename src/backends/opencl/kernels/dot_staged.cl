@@ -10,10 +10,12 @@
   UNROLLED for (int l = 0, t = id / TILE_VECTORS; l < WEIGHT_LOADS; ++l, t += GROUP / TILE_VECTORS)
 #define HAS_PIXEL (TILE_PIXELS * PIXEL_PIECES >= GROUP || p < TILE_PIXELS)
 #define HAS_WEIGHT (CHUNK * TILE_VECTORS >= GROUP || t < CHUNK)
+// A part reads four neighbouring places at a time, and single terms are put where its turns come.
+#define TERM_AT(place) (TERMS == 4 ? (place) : ((place) / 4 / parts * 4 + (place) % 4) * parts + (place) / 4 % parts)
 #define IS_TERM(k) (length % CHUNK == 0 || (k) < length)
 #define FETCH(first)                                                                                                 \
   {                                                                                                                  \
-    const uint k = (first) + id % PIXEL_PIECES * TERMS, tap = length == depth ? 0 : k / depth;                       \
+    const uint k = (first) + TERM_AT(id % PIXEL_PIECES * TERMS), tap = length == depth ? 0 : k / depth;              \
     FOR_PIXEL_LOADS {                                                                                                \
       const int r = TAP(row, rows[l], tap / column_taps), c = TAP(column, columns[l], tap % column_taps);            \
       const bool is_real = HAS_PIXEL && IS_TERM(k) && IS_INSIDE(row, r) && IS_INSIDE(column, c);                     \
@@ -21,8 +23,8 @@
       next_pixels[l] = is_real ? PIXEL_TERM(TERMS_T, x_load(at)) : (TERMS_T)0;                                       \
     }                                                                                                                \
     FOR_WEIGHT_LOADS {                                                                                               \
-      const bool is_real = HAS_WEIGHT && IS_TERM((first) + t);                                                       \
-      next_weights[l] = is_real ? WEIGHT_TERM(WEIGHTS((first) + t, id % TILE_VECTORS)) : (sums_t)0;                  \
+      const bool is_real = HAS_WEIGHT && IS_TERM((first) + TERM_AT(t));                                              \
+      next_weights[l] = is_real ? WEIGHT_TERM(WEIGHTS((first) + TERM_AT(t), id % TILE_VECTORS)) : (sums_t)0;         \
     }                                                                                                                \
   }
 #define ADD_TERM(t, lane)                                                                               \
