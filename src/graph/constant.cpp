@@ -81,6 +81,14 @@ Constant::Elements Constant::elements() const {
   return result;
 }
 
+std::pair<const Constant*, Strided> Constant::as_view() const {
+  const View* view = recipe_.as<View>();
+  if (!view) return {this, Strided::dense(shape())};
+  const auto [base, inner] = inputs_[0]->as_view();
+  const auto merged = compose(view->layout, inner);
+  return merged ? std::pair(base, *merged) : std::pair(inputs_[0].get(), view->layout);
+}
+
 Constant::Elements Constant::packed(const std::vector<int64_t>& packing, const std::function<Elements()>& pack) const {
   const std::scoped_lock lock(mutex_);
   for (const auto& [key, form] : packed_) {

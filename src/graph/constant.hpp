@@ -36,6 +36,10 @@ class Constant {
   const Dims& shape() const { return recipe_.shape; }
   // Dense, and aligned for the type. A large result is kept only as long as a caller holds it.
   Elements elements() const;
+  // The constant that this one picks its elements from, and how: itself, unless it is a view. Whoever can read any
+  // strides is so spared a copy.
+  std::pair<const Constant*, Strided> as_view() const;
+
   // A backend's own form of this constant: made by `pack` once for each `packing`, and kept as long as the constant.
   Elements packed(const std::vector<int64_t>& packing, const std::function<Elements()>& pack) const;
 

@@ -68,7 +68,7 @@ std::unique_ptr<Layer> make_layer(Context& context, NodeId id, Handler handler) 
   const Node& node = context.node(id);
   if (handler == Handler::elementwise && !node.as<Copy>()) {
     const auto lies_as_image = [&](NodeId value) { return is_image(context.layout(value)); };
-    const bool suits = lies_as_image(id) && node.shape[1] >= 2 * int64_t{context.threads} && node.shape[2] > 1 &&
+    const bool suits = lies_as_image(id) && node.shape[1] >= (node.shape[2] > 1 ? 2 : 256) * int64_t{context.threads} &&
                        std::ranges::all_of(operands_of(node), lies_as_image);
     return suits ? make_map_layer(context, id) : nullptr;
   }

@@ -81,7 +81,9 @@ void DotLayer::prepare(Context& context) {
   const Constant& constant = *context.node(context.node(id_).inputs[1]).as<Known>()->constant;
   packed_ = constant.packed(packing, [&] {
     const auto memory = context.pages.allocate(bytes);
-    pack_all(constant.elements().get(), memory.get(), {0, out_[3]});
+    const auto [base, layout] = constant.as_view();
+    pack_all(base->elements().get() + layout.offset * weight_element_bytes_, layout.strides, memory.get(),
+             {0, out_[3]});
     return memory;
   });
 }
@@ -140,13 +142,13 @@ int64_t DotLayer::plan_phases() {
   return position;
 }
 
-void DotLayer::pack_all(const std::byte* weights, std::byte* packed, Range channels) const {
-  const Dims& strides = weight_layout_.strides;
+void DotLayer::pack_all(const std::byte* weights, const Dims& strides, std::byte* packed, Range channels) const {
   for (const Phase& phase : phases_) {
     for (size_t index = 0; index < panels_.size(); ++index) {
       const Panel& panel = panels_[index];
       if (!panel.is_within(channels)) continue;
-      std::fill_n(packed + phase.positions[index], packed_bytes(phase.terms, panel), std::byte{});
+      if (!traits_.holds_weights)
+        std::fill_n(packed + phase.positions[index], packed_bytes(phase.terms, panel), std::byte{});
       int64_t term = 0;
       for (const int64_t y : vertical_.phases[phase.row].taps) {
         for (const int64_t x : horizontal_.phases[phase.column].taps) {
@@ -191,7 +193,7 @@ Image DotLayer::fill_band(const Image& image, Range steps, Range present, std::b
 }
 
 void DotLayer::run(const Operands& operands, Range rows, Range channels, std::byte* scratch) const {
-  if (!packed_) pack_all(operands.inputs[1].data, scratch + weights_position_, channels);
+  if (!packed_) pack_all(operands.inputs[1].data, weight_layout_.strides, scratch + weights_position_, channels);
   const std::byte* weights = packed_ ? packed_.get() : scratch + weights_position_;
   const Range present{input_rows(rows.begin).begin, input_rows(rows.end - 1).end};
   const Range steps{rows.begin / vertical_.spread, ceil_div(rows.end, vertical_.spread)};

@@ -99,7 +99,7 @@ class DotLayer : public Layer {
   void plan_band(const Context& context);
   std::vector<int32_t> run_starts(const AxisPhase& down, const AxisPhase& across) const;
   int64_t plan_phases();
-  void pack_all(const std::byte* weights, std::byte* packed, Range channels) const;
+  void pack_all(const std::byte* weights, const Dims& strides, std::byte* packed, Range channels) const;
   Image fill_band(const Image& image, Range steps, Range present, std::byte* memory) const;
   void run_phase(const Operands& whole, const Image& input, const Phase& phase, Range rows, Range channels,
                  const std::byte* weights, std::byte* scratch) const;

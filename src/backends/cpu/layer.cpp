@@ -85,6 +85,16 @@ void Epilogue::complete(const Operands& operands, int64_t row, int64_t column, i
 void Epilogue::complete(const Operands& operands, Range rows, int64_t width, Range channels) const {
   if (!rest_.has_work()) return;
   if (is_flat(operands, width)) return complete(operands, rows.begin, 0, rows.size() * width, channels);
+  if (width == 1) {  // each row is a pixel
+    const auto as_line = [](Image image) {
+      image.pixel_stride = image.row_stride;
+      return image;
+    };
+    Operands line;
+    for (size_t i = first_operand_; i < operand_count_; ++i) line.inputs[i] = as_line(operands.inputs[i]);
+    line.output = as_line(operands.output);
+    return complete(line, rows.begin, 0, rows.size(), channels);
+  }
   for (int64_t row = rows.begin; row < rows.end; ++row) complete(operands, row, 0, width, channels);
 }
 

@@ -10,28 +10,30 @@ namespace {
 constexpr float least_normal_half = 0x1p-14F;
 constexpr float half_steps = 0x1p24F;
 
-bool is_half(float x) {
+constexpr auto is_half = [](float x) {
   const float size = std::abs(x);
   if (size >= least_normal_half) return size < 0x1p16F && std::bit_cast<uint32_t>(x) % (1U << 13U) == 0;
   return size < least_normal_half && static_cast<float>(static_cast<int32_t>(size * half_steps)) == size * half_steps;
-}
+};
 
 // A cast would be a library call on the oldest CPUs that this is compiled for.
-uint16_t half_bits(float x) {
+constexpr auto half_bits = [](float x) {
   const float size = std::abs(x);
   const uint32_t magnitude = size < least_normal_half ? static_cast<uint32_t>(size * half_steps)
                                                       : (std::bit_cast<uint32_t>(size) >> 13U) - ((127U - 15U) << 10U);
   return static_cast<uint16_t>((std::bit_cast<uint32_t>(x) >> 16U & 0x8000U) | magnitude);
-}
+};
 
 }  // namespace
 
 Storage exact_storage(const Constant& weights, Constant::Elements& elements) {
   constexpr int64_t key = -4;
   const auto kept = weights.packed({key}, [&] {
-    elements = weights.elements();
-    const std::span all(reinterpret_cast<const float*>(elements.get()), weights.shape().count());
+    const Constant& base = *weights.as_view().first;
+    elements = base.elements();
+    const std::span all(reinterpret_cast<const float*>(elements.get()), base.shape().count());
     const auto is_brain_float = [](float x) { return std::bit_cast<uint32_t>(x) % (1U << 16U) == 0; };
+
     const auto storage = std::make_shared<Storage>(std::ranges::all_of(all, is_brain_float) ? Storage::bfloat16
                                                    : std::ranges::all_of(all, is_half)      ? Storage::float16
                                                                                             : Storage::float32);

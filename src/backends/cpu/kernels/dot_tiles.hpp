@@ -68,6 +68,11 @@ HWY_INLINE void multiply(const DotArgs& args, Cursor& cursor, typename Math::Sum
       __builtin_prefetch(prefetch, 0, 2);
       prefetch += prefetch_step;
     }
+    if constexpr (Pixels == 1 && sizeof *weights == 2) {
+      constexpr int64_t per_line = 64 / sizeof *weights;
+      TERCEL_UNROLL
+      for (int64_t i = 0; i < Vectors * lanes; i += per_line) __builtin_prefetch(weights + 64 * per_line + i, 0, 2);
+    }
     TERCEL_UNROLL
     for (int p = 0; p < Pixels; ++p) {
       const Sum x = broadcast<Sum, Paired>(inputs[p] + at);
