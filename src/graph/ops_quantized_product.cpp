@@ -68,19 +68,19 @@ Value multiply(const Product& product, const Quantized& x, const Quantized& weig
         product.sums(left, ones(weights.integers, product.weights_of_ones), {.image_zero = rest.image_zero});
     return sums - totals * cast(weights.grid.zero, type);
   };
-  Value excess;
+  Value correction;
   if (!x_zero) {
-    excess = centred_sums(ones(x.integers, product.x_of_ones), {.weight_zero = summing.weight_zero}) *
-             cast(x.grid.zero, type);
-    if (varies_by_output_only(excess)) {
-      excess = reshape(excess, {excess.count()});
-      summing.bias = summing.bias ? summing.bias - excess : -excess;
-      excess = {};
+    correction = -centred_sums(ones(x.integers, product.x_of_ones), {.weight_zero = summing.weight_zero}) *
+                 cast(x.grid.zero, type);
+    if (varies_by_output_only(correction)) {
+      correction = reshape(correction, {correction.count()});
+      summing.bias = summing.bias ? summing.bias + correction : correction;
+      correction = {};
     }
   }
-  if (scales && weight_zero && !excess && varies_by_output_only(scales)) summing.scales = scales;
+  if (scales && weight_zero && !correction && varies_by_output_only(scales)) summing.scales = scales;
   Value result = centred_sums(x.integers, summing);
-  if (excess) result = result - excess;
+  if (correction) result = result + correction;
   if (!scales) return result;
   if (!summing.scales) result = cast(result, DType::float32) * scales;
   return quantize_steps(real_bias ? result + in_steps(real_bias, target) : result, target);
@@ -165,7 +165,11 @@ Value matmul(const Quantized& a, const Quantized& b, Value bias, const Target& t
   expect_uniform(a, a_rank - 1, a_rank);
   expect_uniform(b, b_rank - 2, b_rank - 1);
   if (a.integers.type() != DType::int16 || b.integers.type() != DType::int16) expect_factors(a.integers, b.integers);
-  return multiply({matrix_sums, {1, a.integers.size(-1)}, {b.integers.size(-2), 1}}, a, b, bias, target);
+  Quantized right = b;
+  // The run-time product of two single scales then needs no step that repeats it.
+  if (a.grid.scale && !a.grid.scale.is_constant() && a.grid.scale.count() == 1 && b.grid.scale.count() == 1)
+    right.grid.scale = as_list(b.grid.scale, b.integers.size(-1));
+  return multiply({matrix_sums, {1, a.integers.size(-1)}, {b.integers.size(-2), 1}}, a, right, bias, target);
 }
 
 }  // namespace tercel

@@ -59,4 +59,4 @@ def test_none_is_wrong() -> None:
         except (AssertionError, tercel.Error) as error:
             wrong.append(f"{case.name}: {error}")
     assert not wrong, "\n".join(wrong)
-    assert passed >= 1305
+    assert passed >= 1381
