@@ -12,6 +12,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # on by default, and read when ONNX R
 
 ROOT = Path(__file__).resolve().parents[2]
 DIGITS = ROOT / "examples" / "digits"
+# What the tests that compare a device with the reference take for that device.
+DEVICE = os.environ.get("TERCEL_TEST_DEVICE", "cpu")
 
 WriteModel = Callable[[str], Path]
 

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import tercel
+from conftest import DEVICE
 from onnx_models import run_onnx_runtime
 from operands import assert_same, floats, grid, noise, scalar
 
@@ -23,7 +24,7 @@ def check(graph, *feeds, opset=17):
     model = parse(graph, opset)
     inputs = [dict(zip((port.name for port in model.graph.input), feed, strict=True)) for feed in feeds]
     expected = [run_onnx_runtime(model, feed) for feed in inputs]
-    for device in ("cpu", "reference"):
+    for device in (DEVICE, "reference"):
         session = session_of(model, device=device)
         for feed, results in 2 * list(zip(inputs, expected, strict=True)):
             assert_same(session.run(feed), results, f"{device} on {feed}")

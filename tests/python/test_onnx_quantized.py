@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import TensorProto, helper
 
 import tercel
-from conftest import tercel_command
+from conftest import DEVICE, tercel_command
 from onnx_models import declare, model_of, run_onnx_runtime, run_tercel
 from operands import Array, assert_same, floats, grid, noise, scalar
 
@@ -95,10 +95,10 @@ class Graph:
             model, inputs = self.model(count, expected)
             context = onnx.printer.to_text(model.graph)[-1500:]
             results = {}
-            for device in "reference", "cpu":
+            for device in "reference", DEVICE:
                 with mock.patch.dict(os.environ, TERCEL_DEVICE=device):
                     results[device] = run_tercel(model, inputs)
-            assert_same(results["cpu"], results["reference"], context)
+            assert_same(results[DEVICE], results["reference"], context)
             for actual, wanted in zip(results["reference"], expected, strict=True):
                 if wanted.dtype.itemsize > 2:
                     assert_same([actual], [wanted], context)

@@ -1,6 +1,5 @@
 """Faults that inference runtimes are prone to, each as the smallest model that shows it."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -12,12 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 import tercel
+from conftest import DEVICE
 
 Array = NDArray[Any]
 Named = Mapping[str, Array]
 
 
-@pytest.fixture(autouse=True, params=os.environ.get("TERCEL_TEST_DEVICE", "reference cpu").split())
+@pytest.fixture(autouse=True, params=["reference", DEVICE])
 def device(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("TERCEL_DEVICE", request.param)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tercel
+from conftest import DEVICE
 from operands import assert_same, grid, noise
 from tflite_models import Quantized, as_array, model_of, run_litert, run_on, serialize
 
@@ -48,7 +49,7 @@ def check(tensors: list[Any], **changes: Any) -> None:
     )
     for output in expected[:3]:
         output[:, written:] = 0
-    for device in "reference", "cpu":
+    for device in "reference", DEVICE:
         assert_same(run_on(device, content, values), expected, f"{changes} on {device}")
 
 

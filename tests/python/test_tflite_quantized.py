@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pytest
 
+from conftest import DEVICE
 from operands import Array, assert_same, floats, grid, mask, noise
 from tflite_models import Operand, Quantized, as_array, model_of, options, run_litert, run_on, serialize
 
@@ -40,7 +41,7 @@ def bias_for(x: Quantized, weights: Quantized) -> Quantized:
 
 def on_both_devices(content: bytes, values: list[Array]) -> list[Array]:
     results = run_on("reference", content, values)
-    for ours, reference in zip(run_on("cpu", content, values), results, strict=True):
+    for ours, reference in zip(run_on(DEVICE, content, values), results, strict=True):
         np.testing.assert_array_equal(ours, reference, strict=True)
     return results
 

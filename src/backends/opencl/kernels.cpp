@@ -14,6 +14,8 @@ Constant::Elements packed_for(const Context& context, const Constant& constant, 
   return constant.packed(form, pack);
 }
 
+bool is_window(const Node& node) { return node.integer_sum() || node.as<Pool>() || node.as<Resize>(); }
+
 }  // namespace
 
 Operand Task::operand(NodeId id) const {
@@ -62,11 +64,13 @@ bool takes_any_strides(const Graph& graph, const Node& node, int operand) {
     const Node& weights = graph[node.inputs[1]];
     return weights.shape.slice(2, 4).count() == 1 || (weights.as<View>() && graph[weights.inputs[0]].as<Known>());
   }
-  return node.as<Map>() || node.as<Lookup>() || node.integer_sum() || node.as<Pool>() || node.as<Resize>() ||
-         node.as<Attention>();
+  return node.as<Map>() || node.as<Lookup>() || node.as<Attention>() || is_window(node);
 }
 
 std::vector<KernelSource> kernels_for(const Task& task) {
+  const Node& node = task.node;
+  if (!node.expression.empty() && !node.as<Map>() && !is_window(node))
+    unsupported("OpenCL cannot apply an expression to ", node.primitive_name());
   std::vector<KernelSource> kernels;
   if (task.node.as<Scatter>()) kernels.push_back(copy_kernel(task.target, task.input(0), task.output()));
   const auto add = [&](const auto& primitive) {

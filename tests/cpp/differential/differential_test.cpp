@@ -75,6 +75,18 @@ void check_session(Session session, Sketch& sketch, const std::vector<Tensor>& e
   }
 }
 
+int setting(const char* name, int otherwise) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? otherwise : std::stoi(value);
+}
+
+// In multiplies and bytes.
+int64_t work_of(Session session) {
+  int64_t work = 0;
+  for (const StepProfile& step : session.profile(1)) work += step.multiplies + step.bytes;
+  return work;
+}
+
 using Case = std::tuple<std::string, int>;
 using Differential = testing::TestWithParam<Case>;
 
@@ -82,6 +94,7 @@ TEST_P(Differential, AgreesWithReference) {
   const auto& [family, seed] = GetParam();
   Sketch sketch(seed);
   draw_graph(family, sketch);
+  if (const int most = setting("TERCEL_TEST_MOST_WORK", 0); most > 0 && work_of(sketch.session()) > most) GTEST_SKIP();
   const Model model = sketch.model();
   const std::vector<Tensor> expected = with_place(
       [&] { return sketch.listing(); }, [&] { return outputs_of(model, sketch.samples(), Device::reference()); });
@@ -94,10 +107,6 @@ TEST_P(Differential, AgreesWithReference) {
 }
 
 auto seeds() {
-  const auto setting = [](const char* name, int otherwise) {
-    const char* value = std::getenv(name);
-    return value == nullptr ? otherwise : std::stoi(value);
-  };
   const int first = setting("TERCEL_TEST_FIRST_SEED", 0);
   return testing::Range(first, first + setting("TERCEL_TEST_SEEDS", 150));
 }
