@@ -35,6 +35,7 @@ def tercel_command(*arguments: object, status: int = 0) -> str:
     if "TERCEL_CLI" not in os.environ:
         pytest.fail("set TERCEL_CLI to the path of the tercel command")
     words = [os.environ["TERCEL_CLI"], *map(str, arguments)]
-    result = subprocess.run(words, capture_output=True, encoding="utf-8", errors="replace", timeout=300)
+    # Not the process's own environment, which an OpenCL loader may have written over.
+    result = subprocess.run(words, env=os.environ, capture_output=True, encoding="utf-8", errors="replace", timeout=300)
     assert result.returncode == status, result.stderr
     return result.stderr if status else result.stdout

@@ -35,7 +35,7 @@ def test_an_argument_wins_over_the_environment(monkeypatch):
 
 
 def test_a_device_that_is_not_there_is_an_error():
-    with pytest.raises(tercel.DeviceError, match='there is no device "gpu:99": .*lib'):
+    with pytest.raises(tercel.DeviceError, match=r'there is no device "gpu:99": .*lib'):
         tercel.Session(tercel.Model.load(MODEL), device="gpu:99")
 
 
