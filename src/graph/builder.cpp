@@ -93,6 +93,7 @@ Value Builder::add(Node node) {
 
 Value Builder::add(Primitive primitive, DType type, const Dims& shape, std::span<const Value> inputs) {
   Node node{std::move(primitive), type, shape};
+  node.inputs.reserve(inputs.size());
   for (const Value input : inputs) node.inputs.push_back(input.id());
   return add(std::move(node));
 }

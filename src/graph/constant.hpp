@@ -36,6 +36,10 @@ class Constant {
   const Dims& shape() const { return recipe_.shape; }
   // Dense, and aligned for the type. A large result is kept only as long as a caller holds it.
   Elements elements() const;
+  // The same, but at any alignment, which spares a copy of what a file holds.
+  Elements unaligned_elements() const {
+    return stored_.owner ? Elements(stored_.owner, stored_.bytes.data()) : elements();
+  }
   // The constant that this one picks its elements from, and how: itself, unless it is a view. Whoever can read any
   // strides is so spared a copy.
   std::pair<const Constant*, Strided> as_view() const;

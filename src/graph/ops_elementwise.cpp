@@ -36,6 +36,8 @@ Value map(Op op, DType type, DType number_type, std::initializer_list<Operand> o
     all_constant &= x.value.is_constant();
   }
   Instruction last{op, type};
+  node.expression.reserve(operands.size() + 1);
+  node.inputs.reserve(operands.size());
   for (const Operand& x : operands) {
     const DType operand_type = x.is_number ? number_type : x.value.type();
     // Arithmetic among constants stays lazy, so that it reads nothing yet.

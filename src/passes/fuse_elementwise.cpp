@@ -54,6 +54,7 @@ class Grouping {
   }
 
   NodeId last_member(NodeId id) const { return last_member_[id]; }
+  size_t length(NodeId last) const { return groups_[last].length; }
   NodeId window(NodeId last) const { return groups_[last].window; }
 
  private:
@@ -85,6 +86,8 @@ class Fuser {
         last_(last),
         node_(rewriter.translated(grouping.window(last) == none ? last : grouping.window(last))) {
     node_.expression.clear();
+    node_.expression.reserve(grouping.length(last));
+    done_.reserve(grouping.length(last));
     node_.type = rewriter.source()[last].type;
     if (node_.as<Map>()) node_.inputs.clear();
     value_of(last);
@@ -100,6 +103,7 @@ class Fuser {
 
   int inline_map(const Node& map) {
     std::vector<int> renamed;
+    renamed.reserve(map.expression.size());
     for (Instruction instruction : map.expression) {
       for (int i = 0; i < operand_count(instruction.op); ++i)
         instruction.arguments[i] = renamed[instruction.arguments[i]];

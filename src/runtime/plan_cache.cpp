@@ -57,8 +57,8 @@ std::shared_ptr<const KeyedStage> PlanCache::add(const std::string& key, const B
   const std::scoped_lock planning(planning_->mutex);
   if (auto stage = find(key)) return stage;
   Checkpoint checkpoint = start(planning_->constants);
-  auto stage =
-      std::make_shared<KeyedStage>(KeyedStage{plan_stage(code_, checkpoint, planning_->constants, backend), key});
+  auto stage = std::make_shared<KeyedStage>(
+      KeyedStage{plan_stage(code_, foldings_, checkpoint, planning_->constants, backend), key});
   stage->start = std::move(checkpoint);
   const std::scoped_lock listing(listing_);
   stages_.push_front(stage);

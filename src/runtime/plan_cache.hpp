@@ -45,6 +45,7 @@ class PlanCache {
  private:
   const Program program_;
   const Code code_;
+  std::vector<Folding> foldings_{code_.commands().size()};
   std::shared_ptr<Planning> planning_;
   std::vector<ConstantPtr> initial_values_;
   std::map<const Signature*, std::shared_ptr<PlanCache>> signatures_;

@@ -11,16 +11,20 @@ namespace {
 
 class Replay {
  public:
-  Replay(const Code& code, const Checkpoint& start, ConstantPool& constants)
+  Replay(const Code& code, std::span<Folding> foldings, const Checkpoint& start, ConstantPool& constants)
       : code_(code),
+        foldings_(foldings),
         program_(code.program()),
         start_(start),
         builder_(constants),
         values_(code.slot_count()),
+        known_(code.slot_count()),
         position_(start.position),
         answers_(start.answers) {
+    for (size_t slot = 0; slot < program_.constants.size(); ++slot) known_[slot] = &program_.constants[slot];
     for (const SlotValue& value : start.values) {
-      first_values_.push_back(values_[value.slot] = value.constant ? builder_.constant(value.constant) : held(value));
+      set(value.slot, value.constant ? builder_.constant(value.constant) : held(value));
+      first_values_.push_back(values_[value.slot]);
     }
   }
 
@@ -44,7 +48,7 @@ class Replay {
 
   Value value(Slot slot) {
     if (slot == no_slot) return {};
-    if (!values_[slot] && is_constant(slot)) values_[slot] = builder_.constant(program_.constants[slot]);
+    if (!values_[slot] && known(slot)) values_[slot] = builder_.constant(*known_[slot]);
     return values_[slot];
   }
 
@@ -56,7 +60,7 @@ class Replay {
         invalid_model("output \"", port.name, "\" is declared as ", port.type, ", but is ", outputs.back().type());
       }
     }
-    for (const Variable& variable : program_.variables) outputs.push_back(values_[variable.slot]);
+    for (const Variable& variable : program_.variables) outputs.push_back(value(variable.slot));
     return builder_.finish(outputs);
   }
 
@@ -66,8 +70,8 @@ class Replay {
     Checkpoint& next = stage.next.emplace(Checkpoint{position_, {}, {answers_.begin(), answers_.end()}});
     std::vector<Value> outputs;
     for (Slot slot = 0; slot < code_.slot_count(); ++slot) {
-      const Value value = values_[slot];
-      if (!value || is_constant(slot) || !code_.is_live(slot, position_)) continue;
+      const Value value = is_constant(slot) || !code_.is_live(slot, position_) ? Value() : this->value(slot);
+      if (!value) continue;
       const bool is_known =
           value.is_constant() && (value.count() == 0 || std::ranges::count(command.carried, slot) == 0);
       if (const SlotValue* same = is_known ? nullptr : unchanged(slot)) {
@@ -83,7 +87,7 @@ class Replay {
     stage.appends = has_jumped_back_;
     for (const Stack& stack : command.stacks) {
       stage.stacks.push_back(stack.slot);
-      if (stage.appends) outputs.push_back(values_[stack.piece]);
+      if (stage.appends) outputs.push_back(value(stack.piece));
     }
     outputs.push_back(question);
     stage.next_key = next.key();
@@ -92,6 +96,33 @@ class Replay {
 
  private:
   bool is_constant(Slot slot) const { return slot < std::ssize(program_.constants) && program_.constants[slot]; }
+
+  // Null unless the slot holds a constant.
+  const Constant* known(Slot slot) const { return known_[slot] ? known_[slot]->get() : nullptr; }
+
+  void set(Slot slot, Value value) {
+    const Known* constant = value.node().as<Known>();
+    values_[slot] = value;
+    known_[slot] = constant ? &constant->constant : nullptr;
+  }
+
+  // Null unless the command has one output, and a few inputs that are all constants.
+  Folding* folding_of(const Command& command) const {
+    const Operation& operation = *command.operation;
+    const bool suits = command.kind == Command::Kind::lower && !operation.inputs.empty() &&
+                       operation.inputs.size() <= Folding().inputs.size() && operation.outputs.size() == 1 &&
+                       operation.outputs[0] != no_slot &&
+                       std::ranges::all_of(operation.inputs, [&](Slot slot) { return slot != no_slot && known(slot); });
+    return suits ? &foldings_[position_] : nullptr;
+  }
+
+  bool repeats(const Folding& folding, const Operation& operation) {
+    const auto is_same = [&](Slot slot, const ConstantPtr& input) { return known(slot) == input.get(); };
+    if (!std::equal(operation.inputs.begin(), operation.inputs.end(), folding.inputs.begin(), is_same)) return false;
+    values_[operation.outputs[0]] = {};
+    known_[operation.outputs[0]] = &folding.result;
+    return true;
+  }
 
   // How the session held the slot when this stage began, if that is still its value.
   const SlotValue* unchanged(Slot slot) const {
@@ -114,6 +145,8 @@ class Replay {
   // Returns the next position.
   size_t follow(const Command& command) {
     const Operation& operation = *command.operation;
+    Folding* folding = folding_of(command);
+    if (folding && repeats(*folding, operation)) return position_ + 1;
     inputs_.clear();
     for (const Slot slot : operation.inputs) inputs_.push_back(value(slot));
     switch (command.kind) {
@@ -128,7 +161,11 @@ class Replay {
     for (size_t i = 0; i < operation.outputs.size(); ++i) {
       if (operation.outputs[i] == no_slot) continue;
       if (i >= results.size() || !results[i]) unsupported("output number ", i, " is not supported");
-      values_[operation.outputs[i]] = results[i];
+      set(operation.outputs[i], results[i]);
+    }
+    if (folding && known(operation.outputs[0])) {
+      std::ranges::transform(inputs_, folding->inputs.begin(), [](Value x) { return x.node().as<Known>()->constant; });
+      folding->result = *known_[operation.outputs[0]];
     }
     return position_ + 1;
   }
@@ -146,19 +183,22 @@ class Replay {
     const int64_t height = (answers_.empty() ? inputs_[0] : builder_.constant(answers_[0])).integers()[0];
     if (height < 0) return position_ + 1;
     for (const Stack& stack : command.stacks) {
-      Value& value = values_[stack.slot];
-      Dims shape = value.shape();
+      const Value piece = value(stack.slot);
+      Dims shape = piece.shape();
       if (height > 0) shape[0] = height;
-      value = height > 0 ? builder_.input(stack.slot, value.type(), shape) : builder_.constant(stack.empty);
+      set(stack.slot, height > 0 ? builder_.input(stack.slot, piece.type(), shape) : builder_.constant(stack.empty));
     }
     return command.target;
   }
 
   const Code& code_;
+  std::span<Folding> foldings_;
   const Program& program_;
   const Checkpoint& start_;
   Builder builder_;
+  // By slot. A constant gets a value only when some operation is to be lowered on it.
   std::vector<Value> values_;
+  std::vector<const ConstantPtr*> known_;
   // One for each of the start's values.
   std::vector<Value> first_values_;
   std::vector<Value> inputs_;
@@ -189,11 +229,12 @@ std::string Checkpoint::key() const {
   return key;
 }
 
-Stage plan_stage(const Code& code, const Checkpoint& start, ConstantPool& constants, const Backend& backend) {
+Stage plan_stage(const Code& code, std::span<Folding> foldings, const Checkpoint& start, ConstantPool& constants,
+                 const Backend& backend) {
   return with_place([&] { return code.program().source; },
                     [&] {
                       Stage stage;
-                      Replay replay(code, start, constants);
+                      Replay replay(code, foldings, start, constants);
                       const Value question = replay.advance();
                       Graph graph = question ? replay.suspend(question, stage) : replay.finish();
                       stage.plan = std::make_unique<Plan>(std::move(graph), constants, backend);
@@ -206,7 +247,8 @@ std::vector<ConstantPtr> initial_values(const Program& program, ConstantPool& co
   for (const Variable& variable : program.variables)
     start.values.push_back({.slot = variable.slot, .constant = variable.initial});
   const Code code(program, program.setup);
-  Replay replay(code, start, constants);
+  std::vector<Folding> foldings(code.commands().size());
+  Replay replay(code, foldings, start, constants);
   if (replay.advance()) unsupported("so long a loop in the model's initialisation is not supported");
   std::vector<ConstantPtr> values;
   for (const Variable& variable : program.variables) {

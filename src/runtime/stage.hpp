@@ -2,6 +2,7 @@
 // each round of a loop that is not unrolled, and the next is planned once that data is known.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -43,7 +44,16 @@ struct Stage {
   std::string next_key;
 };
 
-Stage plan_stage(const Code& code, const Checkpoint& start, ConstantPool& constants, const Backend& backend);
+// Most operations of an exported model only compute shapes, most of which stay the same from one replay to the next. So
+// a command that has folded is not lowered again while its inputs are the same constants.
+struct Folding {
+  std::array<ConstantPtr, 4> inputs;
+  ConstantPtr result;
+};
+
+// `foldings` has an entry for each command, and passes from one call to the next.
+Stage plan_stage(const Code& code, std::span<Folding> foldings, const Checkpoint& start, ConstantPool& constants,
+                 const Backend& backend);
 
 // Each of the program's variables after its setup.
 std::vector<ConstantPtr> initial_values(const Program& program, ConstantPool& constants);

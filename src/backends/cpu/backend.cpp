@@ -12,6 +12,7 @@
 #include "backends/cpu/thread_pool.hpp"
 #include "backends/reference/reference.hpp"
 #include "base/error.hpp"
+#include "base/memory.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel::cpu {
@@ -126,8 +127,8 @@ class CpuBackend final : public Backend {
   std::vector<Step> compile(const PlacedGraph& placed) const override {
     constexpr int64_t largest_weight_block = int64_t{64} << 20;
     const int64_t weights = weight_bytes(placed);
-    Context context{placed, kernels_, threads_, cache_bytes(), WeightPages(std::min(2 * weights, largest_weight_block)),
-                    weights};
+    pages_.expect(std::min((weights < huge_page / 8 ? 2 : 8) * weights, largest_weight_block));
+    Context context{placed, kernels_, threads_, cache_bytes(), pages_, weights};
     std::vector<Step> steps;
     std::vector<std::unique_ptr<Layer>> layers;
     for (const NodeId id : placed.work) {
@@ -147,6 +148,7 @@ class CpuBackend final : public Backend {
  private:
   const Kernels& kernels_;
   int threads_;
+  mutable WeightPages pages_;
 };
 
 }  // namespace

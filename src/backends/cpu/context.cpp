@@ -16,12 +16,12 @@ Range part_of(Range range, int64_t index, int64_t count, int64_t granule) {
 
 std::shared_ptr<std::byte> WeightPages::allocate(int64_t bytes) {
   bytes = round_up(bytes, cache_line);
-  if (bytes > left_ || !next_) {
+  std::shared_ptr<std::byte> block = next_.lock();
+  if (bytes > left_ || !block) {
     left_ = std::max(bytes, expected_bytes_);  // pages that stay untouched cost nothing
-    next_ = allocate_pages(left_);
+    block = allocate_pages(left_);
   }
-  std::shared_ptr<std::byte> block = next_;
-  next_ = {block, block.get() + bytes};
+  next_ = std::shared_ptr<std::byte>(block, block.get() + bytes);
   left_ -= bytes;
   std::memset(block.get(), 0, bytes);
   return block;

@@ -24,13 +24,14 @@ Range part_of(Range range, int64_t index, int64_t count, int64_t granule = 1);
 // prefetches past its own weights fetches the next layer's.
 class WeightPages {
  public:
-  explicit WeightPages(int64_t expected_bytes) : expected_bytes_(expected_bytes) {}
+  void expect(int64_t bytes) { expected_bytes_ = bytes; }
   // Zeroed.
   std::shared_ptr<std::byte> allocate(int64_t bytes);
 
  private:
-  int64_t expected_bytes_;
-  std::shared_ptr<std::byte> next_;
+  int64_t expected_bytes_ = 0;
+  // A later plan goes on in the same block, if its weights are still in use.
+  std::weak_ptr<std::byte> next_;
   int64_t left_ = 0;
 };
 
@@ -42,7 +43,7 @@ struct Context {
   int threads;
   // Of one core's second-level cache.
   int64_t cache_bytes;
-  WeightPages pages;
+  WeightPages& pages;
   // Of all the graph's products.
   int64_t weight_bytes;
   mutable std::vector<std::byte*> made_up_blocks;

@@ -82,7 +82,7 @@ void DotLayer::prepare(Context& context) {
   packed_ = constant.packed(packing, [&] {
     const auto memory = context.pages.allocate(bytes);
     const auto [base, layout] = constant.as_view();
-    pack_all(base->elements().get() + layout.offset * weight_element_bytes_, layout.strides, memory.get(),
+    pack_all(base->unaligned_elements().get() + layout.offset * weight_element_bytes_, layout.strides, memory.get(),
              {0, out_[3]});
     return memory;
   });

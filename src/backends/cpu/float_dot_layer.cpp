@@ -72,10 +72,11 @@ class FloatDotLayer final : public DotLayer {
   int64_t weight_bytes_;
 };
 
-// Whether the layer would wait for its weights.
+// Whether the layer would wait for its weights. A matrix product counts with more rows, as of a decoder's prompt, since
+// it may come again with one, and its weights would then be packed twice.
 bool is_bound_by_weights(const Context& context, const Node& node) {
-  constexpr int64_t most_pixels = 48;
   const Node& weights = context.node(node.inputs[1]);
+  const int64_t most_pixels = node.shape[2] == 1 && weights.shape[2] == 1 ? 256 : 48;
   return weights.as<Known>() && weights.shape[0] == 1 && node.shape.slice(0, 3).count() <= most_pixels &&
          context.weight_bytes > context.cache_bytes && node.shape[3] >= 2 * context.kernels.lanes;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 namespace tercel::cpu {
 namespace {
@@ -30,13 +31,19 @@ Storage exact_storage(const Constant& weights, Constant::Elements& elements) {
   constexpr int64_t key = -4;
   const auto kept = weights.packed({key}, [&] {
     const Constant& base = *weights.as_view().first;
-    elements = base.elements();
-    const std::span all(reinterpret_cast<const float*>(elements.get()), base.shape().count());
+    elements = base.unaligned_elements();
+    const auto all_are = [&, count = base.shape().count()](const auto& holds) {
+      for (int64_t index = 0; index < count; ++index) {
+        float x = 0;
+        std::memcpy(&x, elements.get() + index * sizeof x, sizeof x);
+        if (!holds(x)) return false;
+      }
+      return true;
+    };
     const auto is_brain_float = [](float x) { return std::bit_cast<uint32_t>(x) % (1U << 16U) == 0; };
-
-    const auto storage = std::make_shared<Storage>(std::ranges::all_of(all, is_brain_float) ? Storage::bfloat16
-                                                   : std::ranges::all_of(all, is_half)      ? Storage::float16
-                                                                                            : Storage::float32);
+    const auto storage = std::make_shared<Storage>(all_are(is_brain_float) ? Storage::bfloat16
+                                                   : all_are(is_half)      ? Storage::float16
+                                                                           : Storage::float32);
     return Constant::Elements(storage, reinterpret_cast<const std::byte*>(storage.get()));
   });
   return *reinterpret_cast<const Storage*>(kept.get());
