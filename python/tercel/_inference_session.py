@@ -6,6 +6,7 @@ from itertools import zip_longest
 from os import PathLike
 from typing import Any
 
+from ._containers import Container, containers_among, named_ports
 from ._errors import UnsupportedError
 from ._native import InferenceSessionBase, Model, Port
 
@@ -47,17 +48,34 @@ class InferenceSession(InferenceSessionBase):
         self._model = Model.from_bytes(path_or_bytes) if isinstance(path_or_bytes, bytes) else Model.load(path_or_bytes)
         options = sess_options or SessionOptions()
         super().__init__(self._model, options.device, options.intra_op_num_threads, options.precision)
+        self._inputs, self._outputs = containers_among(self._model.inputs), containers_among(self._model.outputs)
+        if self._inputs or self._outputs:
+            vars(self)["run"] = self._run_with_containers
+
+    def _run_with_containers(self, output_names: Sequence[str] | None, input_feed: dict[str, Any]) -> list[Any]:
+        feed = dict(input_feed)
+        for name, container in self._inputs.items():
+            feed |= container.to_tensors(feed.get(name))
+        names = list(output_names or (port.name for port in self.get_outputs()))
+        asked = names + [container.outline for container in self._outputs.values()]
+        tensors = dict(zip(asked, super().run(asked, feed), strict=True))
+        return [self._outputs[name].from_tensors(tensors) if name in self._outputs else tensors[name] for name in names]
 
     def get_inputs(self) -> list[NodeArg]:
-        return list(map(_node_arg, self._model.inputs))
+        return _node_args(self._model.inputs, self._inputs)
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(map(_node_arg, self._model.outputs))
+        return _node_args(self._model.outputs, self._outputs)
 
     def get_providers(self) -> list[str]:
         return [_PROVIDER]
 
 
-def _node_arg(port: Port) -> NodeArg:
+def _node_args(ports: list[Port], containers: dict[str, Container]) -> list[NodeArg]:
+    return [_node_arg(port, containers.get(port.name)) for port in named_ports(ports, containers)]
+
+
+def _node_arg(port: Port, container: Container | None) -> NodeArg:
     shape = [size if size >= 0 else name or None for size, name in zip_longest(port.shape or [], port.size_names)]
-    return NodeArg(port.name, f"tensor({_ONNX_TYPE_NAMES.get(port.dtype.name, port.dtype.name)})", shape)
+    tensor_type = f"tensor({_ONNX_TYPE_NAMES.get(port.dtype.name, port.dtype.name)})"
+    return NodeArg(port.name, container.type_name(tensor_type) if container else tensor_type, shape)

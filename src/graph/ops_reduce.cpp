@@ -47,7 +47,11 @@ Value arg_extreme(Value x, int64_t axis, bool largest, bool last_of_equals) {
 }
 
 Value softmax(Value x, int64_t axis) {
-  if (x.type() != DType::float32) unsupported("softmax takes float32, not ", x.type());
+  if (x.type() == DType::float64) {
+    const Value powers = apply(Op::exp, x - reduce(x, Reduction::max, {axis}));
+    return powers / reduce(powers, Reduction::sum, {axis});
+  }
+  if (x.type() != DType::float32) unsupported("softmax takes floats, not ", x.type());
   return x.builder().add(Softmax{normal_axis(axis, x.rank())}, x.type(), x.shape(), std::array{x});
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.hpp"
 #include "graph/ops_integer.hpp"
+#include "graph/ops_volume.hpp"
 
 namespace tercel {
 namespace {
@@ -22,7 +23,7 @@ void check(const WindowAxis& axis) {
 
 // A single spatial axis becomes the columns of one row.
 Window two_axes(Value x, std::span<const WindowAxis> axes) {
-  if (axes.empty() || axes.size() > 2) unsupported("windows have 1 or 2 spatial axes, not ", axes.size());
+  if (axes.empty() || axes.size() > 2) unsupported("this window can have 1 or 2 spatial axes, not ", axes.size());
   if (x.rank() != std::ssize(axes) + 2) invalid_model("a window of ", axes.size(), " axes does not fit ", x.shape());
   const Window window{axes.size() == 2 ? axes[0] : WindowAxis{}, axes.back()};
   for (const WindowAxis& axis : window) check(axis);
@@ -130,6 +131,7 @@ Value take_padding(Value x, std::span<WindowAxis> window, Value fill) {
 
 Value convolve(Value x, Value weights, Value bias, std::span<const WindowAxis> window, int64_t groups) {
   expect_float32({x, weights, bias});
+  if (window.size() > 2) return convolve_volume(x, weights, bias, window, groups, false);
   return convolve(x, weights, Summing{bias}, window, groups);
 }
 
@@ -140,6 +142,7 @@ Value convolve(Value x, Value weights, const Summing& summing, std::span<const W
 
 Value convolve_transposed(Value x, Value weights, Value bias, std::span<const WindowAxis> window, int64_t groups) {
   expect_float32({x, weights, bias});
+  if (window.size() > 2) return convolve_volume(x, weights, bias, window, groups, true);
   return convolve_transposed(x, weights, Summing{bias}, window, groups);
 }
 
@@ -159,6 +162,7 @@ Value convolve_transposed(Value x, Value weights, const Summing& summing, std::s
 
 Value pool(Value x, Pooling kind, std::span<const WindowAxis> window, bool round_up) {
   if (!is_narrow(x.type())) expect_float32({x});
+  if (window.size() > 2) return pool_volume(x, kind, window, round_up);
   const Window axes = two_axes(x, window);
   const Value image = with_rows(x);
   const Dims shape = output_shape(image, axes, x.size(-1), round_up);

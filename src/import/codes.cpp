@@ -13,9 +13,9 @@ std::string name_in(std::string_view names, int64_t code) {
   return std::string(names.substr(0, names.find(' ')));
 }
 
-DType element_type_in(std::string_view names, int64_t code) {
+DType element_type_in(std::string_view names, int64_t code, DType last) {
   const std::string name = name_in(names, code);
-  for (int type = 0; type <= static_cast<int>(DType::boolean); ++type) {
+  for (int type = 0; type <= static_cast<int>(last); ++type) {
     if (name_of(static_cast<DType>(type)) == name) return static_cast<DType>(type);
   }
   unsupported("the element type ", name, " is not supported");

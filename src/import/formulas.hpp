@@ -8,8 +8,8 @@
 
 namespace tercel {
 
-// Float16 as float32; any other type stays. What was narrowed from float32 comes back as it was, so that a chain of
-// operators rounds only at its end.
+// Floats of 16 bits or fewer as float32; any other type stays. A float16 that was narrowed from float32 comes back as
+// it was, so that a chain of operators rounds only at its end.
 Value widened(Value x);
 
 inline Value abs(Value x) { return apply(Op::abs, x); }
@@ -21,6 +21,14 @@ inline Value square(Value x) { return x * x; }
 inline Value greater(Value a, Value b) { return less(b, a); }
 inline Value greater_equal(Value a, Value b) { return less_equal(b, a); }
 inline Value not_equal(Value a, Value b) { return logical_not(equal(a, b)); }
+inline Value is_nan(Value x) { return not_equal(x, x); }
+// These three keep their precision near 0.
+Value log1p(Value x);
+Value expm1(Value x);
+Value atan(Value x);
+Value atan2(Value y, Value x);
+// Whether the sign bit of a float32 or a float64 is set.
+Value sign_bit(Value x);
 // The remainder with the sign of the divisor.
 Value floor_mod(Value a, Value b);
 // `op` over one or more values, from left to right.
@@ -39,8 +47,12 @@ Value gelu(Value x, bool through_tanh);
 
 // The matrix product, plus a bias for each column if there is one.
 Value affine(Value x, Value weights, Value bias);
-// An exclusive sum leaves out each element's own term.
-Value cumulative_sum(Value x, int64_t axis, bool is_exclusive, bool is_reversed);
+// As `matmul`, for any type. Only float32 is fast.
+Value any_matmul(Value a, Value b);
+// Each element combined with all before it along `axis`, by an associative function.
+Value running(Value x, int64_t axis, Value (*combine)(Value, Value));
+// An exclusive sum leaves out each element's own term. With Op::multiply, it is the product.
+Value cumulative_sum(Value x, int64_t axis, bool is_exclusive, bool is_reversed, Op op = Op::add);
 Value log_softmax(Value x, int64_t axis);
 // x / (bias + alpha * s) ^ beta, where s sums the squares of `size` neighbours along `axis`.
 Value local_response(Value x, int64_t axis, int64_t size, double bias, double alpha, double beta);

@@ -1,4 +1,4 @@
-// Float16 is a way to store numbers. Arithmetic on them is done in float32.
+// Float16 and bfloat16 are ways to store numbers. Arithmetic on them is done in float32.
 #pragma once
 
 #include <utility>
@@ -7,7 +7,7 @@
 
 namespace tercel {
 
-// Gives `plain` its float16 inputs as float32. If its first float input was one, its float results are narrowed.
+// Gives `plain` such inputs as float32. If its first float input was one, its float results are narrowed.
 Lowering with_widened_inputs(Lowering plain);
 
 // Does so for an operator.

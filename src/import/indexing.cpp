@@ -157,11 +157,58 @@ Value scatter_elements(Value x, Value indices, Value updates, int64_t axis, Op c
   return reshape(scatter(flat(x), flat(element_numbers(x, indices, axis)), flat(updates), combine), x.shape());
 }
 
+Value scatter_rows(Value x, Value indices, Value updates) {
+  const int rank = indices.rank();
+  if (rank > x.rank()) invalid_model("the indices ", indices.shape(), " do not fit ", x.shape());
+  const Value rows = element_numbers(zeros(x.builder(), x.shape().slice(0, rank)), indices, -1);
+  return reshape(scatter(as_rows(x, rank), flat(rows), as_rows(updates, rank)), x.shape());
+}
+
 Value one_hot(Value indices, int64_t depth, int64_t axis) {
   if (depth < 0) invalid_model("the depth ", depth, " is negative");
   const Value column = unsqueeze(indices, {axis});
   const Value classes = counting(indices.builder(), depth, indices.type());
   return equal(column, extend_rank(classes, column.rank() - normal_axis(axis, column.rank())));
+}
+
+Value reverse_sequences(Value x, Value lengths, int64_t time_axis, int64_t batch_axis) {
+  const int time = normal_axis(time_axis, x.rank());
+  const int batch = normal_axis(batch_axis, x.rank());
+  if (time == batch || lengths.shape() != Dims{x.size(batch)}) {
+    invalid_model("the lengths ", lengths.shape(), " do not fit ", x.shape(), " with time on axis ", time,
+                  " and the batch on axis ", batch);
+  }
+  const Value steps = counting(x.builder(), x.size(time), DType::int64);
+  const Value mirrored = unsqueeze(cast(lengths, DType::int64), {1}) - 1.0 - steps;
+  const Value sources = select(less(mirrored, 0.0), steps, mirrored);
+  return move_axis(gather_in_batches(move_axis(x, batch, 0), sources, time + (time < batch ? 1 : 0), 1), 0, batch);
+}
+
+Distinct unique(Value x, int64_t axis, bool is_sorted) {
+  constexpr int64_t widest = 4096;
+  Builder& builder = x.builder();
+  const Value rows = flatten(move_axis(x, axis, 0), 1);
+  const int64_t count = rows.size(0);
+  Value order = counting(builder, count, DType::int64);
+  if (count == 0) return {order, order, order};
+  if (rows.size(1) > widest) unsupported("slices of more than ", widest, " elements cannot be compared");
+  const auto ascending = [](Value list) { return sorted_positions(list, 0, list.count(), false); };
+  // Sorting is stable, so the first column, which is sorted last, decides.
+  for (int64_t column = rows.size(1) - 1; column >= 0; --column) {
+    order = gather(order, ascending(gather(flat(slice(rows, 1, column, 1)), order, 0)), 0);
+  }
+  const Value sorted = gather(rows, order, 0);
+  const Value repeats =
+      reduce(equal(slice(sorted, 0, 1, count - 1), slice(sorted, 0, 0, count - 1)), Reduction::min, {1});
+  const Value begins = pad(logical_not(flat(repeats)), {1}, {0}, 1.0);
+  const Value starts = flat(non_zero(begins));
+  const Distinct found{gather(order, starts, 0),
+                       scatter(order, order, running_sum(cast(begins, DType::int64), 0) - 1.0),
+                       pad(starts, {-1}, {1}, static_cast<double>(count)) - starts};
+  if (is_sorted) return found;
+  const Value as_met = ascending(found.firsts);
+  return {gather(found.firsts, as_met, 0), gather(ascending(as_met), found.numbers, 0),
+          gather(found.counts, as_met, 0)};
 }
 
 }  // namespace tercel

@@ -60,10 +60,17 @@ class Attending {
     if (after >= 0) hide(less(static_cast<double>(after), ahead));
   }
 
+  // The scores then stay within `bound`, by a tanh, unless that is 0.
+  void cap(float bound) { cap_ = bound; }
+  // Holds the scores, so that they can be an output.
+  void keep_scores() { keeps_scores_ = true; }
+  // After `result`: as products, capped, with the bias, and as weights.
+  const std::array<Value, 4>& scores() const { return scores_; }
+
   // In the form that has `rank`. With `zeroes_hidden_rows`, a row that sees no key is zero rather than NaN.
   Value result(int rank, bool zeroes_hidden_rows = false) {
     rule_.zeroes_nan = zeroes_hidden_rows && bias_;
-    return from_heads(attend(queries_, keys_, values_, bias_, rule_), rank);
+    return from_heads(cap_ > 0 || keeps_scores_ ? spelt_out() : attend(queries_, keys_, values_, bias_, rule_), rank);
   }
   // The same, and then both caches.
   std::vector<Value> results(int rank, bool zeroes_hidden_rows = false) {
@@ -73,11 +80,28 @@ class Attending {
  private:
   Builder& builder() const { return queries_.builder(); }
 
+  Value spelt_out() {
+    if (rule_.horizon < count()) limit(builder().scalar(static_cast<double>(rule_.horizon), DType::float32), -1, 0);
+    const Dims shape{queries_.size(0), queries_.size(2), rows(), count()};
+    const auto in_groups = [&](Value x) { return reshape(x, {shape[0], keys_.size(2), -1, x.size(-1)}); };
+    auto& [products, capped, biased, weights] = scores_;
+    products = reshape(matmul(in_groups(from_heads(queries_, 4)), move_axis(key_cache(), -1, -2)), shape) * rule_.scale;
+    capped = cap_ > 0 ? apply(Op::tanh, products / cap_) * cap_ : products;
+    biased = bias_ ? capped + bias_ : capped;
+    weights = softmax(biased, -1);
+    if (rule_.zeroes_nan) weights = select(equal(weights, weights), weights, 0.0);
+    return to_heads(reshape(matmul(in_groups(weights), value_cache()), {shape[0], shape[1], rows(), values_.size(3)}),
+                    0);
+  }
+
   Value queries_;
   Value keys_;
   Value values_;
   Value bias_;
   Attention rule_;
+  float cap_ = 0;
+  bool keeps_scores_ = false;
+  std::array<Value, 4> scores_;
 };
 
 // A number for each entry of the batch, as a float32 mask.
@@ -88,10 +112,6 @@ void allow_outputs(Node& node, size_t count) {
   if (node.output_count() > count) unsupported("the scores as an output are not supported");
 }
 
-void refuse_softcap(Node& node) {
-  if (node.real("softcap", 0) != 0) unsupported("softcap is not supported");
-}
-
 // `names` are those of the inputs from `first` on.
 void refuse_inputs(const Inputs& in, size_t first, std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names) {
@@ -100,10 +120,12 @@ void refuse_inputs(const Inputs& in, size_t first, std::initializer_list<std::st
 }
 
 Lowering standard_attention(Node& node) {
-  allow_outputs(node, 3);
-  refuse_softcap(node);
-  // The first concerns the scores as an output, and the softmax is always taken in float32.
-  node.without_effect({"qk_matmul_output_mode", "softmax_precision"});
+  if (node.output_count() > 4) invalid_model("expected at most 4 outputs");
+  const bool gives_scores = node.output_count() == 4;
+  const int64_t stage = node.integer("qk_matmul_output_mode", 0);
+  if (stage < 0 || stage > 3) invalid_model("qk_matmul_output_mode ", stage, " is not in 0..3");
+  const float cap = node.real("softcap", 0);
+  node.without_effect({"softmax_precision"});  // it is always float32
   const int64_t heads = node.integer("q_num_heads", 0);
   const int64_t groups = node.integer("kv_num_heads", 0);
   const int64_t before = node.integer("left_window_size", -1);
@@ -124,7 +146,11 @@ Lowering standard_attention(Node& node) {
       first = per_entry(in[6]) - static_cast<double>(attending.rows());
     }
     attending.limit(first, before, after);
-    return attending.results(in[0].rank(), true);
+    attending.cap(cap);
+    if (gives_scores) attending.keep_scores();
+    std::vector<Value> results = attending.results(in[0].rank(), true);
+    results.push_back(attending.scores()[stage]);
+    return results;
   };
 }
 
@@ -241,7 +267,7 @@ Value written_at(Value first, Value past, Value fresh, int64_t length) {
 
 Lowering group_query_attention(Node& node) {
   allow_outputs(node, 3);
-  refuse_softcap(node);
+
   refuse_flags(node, {"qk_output", "sliding_window_cache"});
   if (node.integer("smooth_softmax", 0) > 0) unsupported("smooth_softmax is not supported");
   const int64_t heads = window_number("num_heads", node.integer("num_heads"));
@@ -249,7 +275,7 @@ Lowering group_query_attention(Node& node) {
   const int64_t window = node.integer("local_window_size", -1);
   const bool rotates = node.flag("do_rotary");
   const bool interleaved = node.flag("rotary_interleaved");
-  return [=, scale = node.real("scale", 0)](const Inputs& in) {
+  return [=, scale = node.real("scale", 0), cap = node.real("softcap", 0)](const Inputs& in) {
     refuse_inputs(in, 11, {"head_sink", "k_scale", "v_scale", "q_norm_weight", "k_norm_weight", "query_seqlens"});
     std::vector<Value> parts =
         in[1] ? std::vector{to_heads(in[0], heads), to_heads(in[1], groups), to_heads(in[2], groups)}
@@ -273,6 +299,7 @@ Lowering group_query_attention(Node& node) {
                         written_at(first, in[4], parts[2], length), scale);
     attending.limit(first ? Operand(first) : 0.0, window > 0 ? window - 1 : -1, 0);
     if (in[10]) attending.add_short(in[10]);
+    attending.cap(cap);
     return attending.results(3);
   };
 }

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
-#include "import/draft.hpp"
 #include "import/onnx/node.hpp"
 
 namespace tercel::onnx {
@@ -16,16 +17,28 @@ struct Subgraph {
   std::vector<Port> outputs;
 };
 
+// A node that becomes several operations, or one with more slots than it names.
 struct Control {
   const Operation& operation;
   Node& node;
+  Context& context;
   Draft& draft;
-  std::function<Subgraph(const Message& graph)> read_subgraph;
+  // A parameter gets an outline if its argument has one.
+  std::function<Subgraph(const Message& graph, std::span<const Slot> arguments)> read_subgraph;
+
+  // Throws unless the attribute's graph has so many inputs, and at least so many outputs.
+  Subgraph subgraph(std::string_view name, size_t inputs, size_t outputs, std::span<const Slot> arguments = {}) const;
+  // The operation's inputs, from number `first` on. None may be left out.
+  std::vector<Slot> inputs_from(size_t first) const;
+  Operation part(std::vector<Slot> inputs, std::vector<Slot> outputs, Lowering formula) const {
+    return operation.part(std::move(inputs), std::move(outputs), std::move(formula.lower));
+  }
 };
 
 // Gives the operations that do what the node says.
-using ControlReader = std::vector<Operation> (*)(const Control& control);
-// Null unless `type` is If, Loop or Scan.
-ControlReader control_reader(std::string_view type);
+using ControlReader = std::function<std::vector<Operation>(const Control& control)>;
+using ControlTable = std::unordered_map<std::string_view, ControlReader>;
+// If, Loop and Scan.
+ControlTable control_operators();
 
 }  // namespace tercel::onnx

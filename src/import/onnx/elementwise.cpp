@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "graph/ops_coded.hpp"
 #include "import/formulas.hpp"
 #include "import/halves.hpp"
 #include "import/numbers.hpp"
@@ -11,6 +12,16 @@ namespace tercel::onnx {
 namespace {
 
 Value cosh(Value x) { return (exp(x) + exp(-x)) * 0.5; }
+
+Value asin(Value x) { return atan(x / sqrt((1.0 - x) * (1.0 + x))); }
+Value acos(Value x) { return atan(sqrt((1.0 - x) / (1.0 + x))) * 2.0; }
+Value acosh(Value x) { return log1p(x - 1.0 + sqrt(x - 1.0) * sqrt(x + 1.0)); }
+Value atanh(Value x) { return (log1p(x) - log1p(-x)) * 0.5; }
+
+Value asinh(Value x) {
+  const Value inverse = 1.0 / abs(x);
+  return log1p(abs(x) + abs(x) / (inverse + sqrt(square(inverse) + 1.0))) * apply(Op::sign, x);
+}
 
 // The exponent may have another type than the base.
 Value power(Value base, Value exponent) {
@@ -30,7 +41,7 @@ Lowering is_infinite(Node& node) {
   const bool negative = node.flag("detect_negative", true);
   const bool positive = node.flag("detect_positive", true);
   return [=](const Inputs& in) {
-    const Value x = in[0];
+    const Value x = widened(in[0]);
     return equal(negative && positive ? abs(x) : negative ? -x : positive ? x : x * 0.0, INFINITY);
   };
 }
@@ -73,6 +84,14 @@ Lowering read_gelu(Node& node) {
   return [=](const Inputs& in) { return gelu(in[0], through_tanh); };
 }
 
+Lowering gated_gelu(Node& node) {
+  return [gate = read_gelu(node)](const Inputs& in) { return gate.lower(in.builder, in.values)[0] * in[1]; };
+}
+
+Lowering gated_swish(Node& node) {
+  return [alpha = node.real("alpha", 1)](const Inputs& in) { return swish(in[0], alpha) * in[1]; };
+}
+
 Lowering shrink(Node& node) {
   const float bias = node.real("bias", 0);
   const float threshold = node.real("lambd", 0.5F);
@@ -85,17 +104,23 @@ Lowering shrink(Node& node) {
 // Cast, and CastLike with its second input.
 template <bool is_like>
 Lowering read_cast(Node& node) {
-  node.without_effect({"saturate", "round_mode"});  // they concern float8
-  if (is_like) return [](const Inputs& in) { return cast(in[0], in[1].type()); };
-  return [type = element_type(node.integer("to"))](const Inputs& in) { return cast(in[0], type); };
+  const DType stated = is_like ? DType::float32 : element_type(node.integer("to"));
+  const auto rounding = node.choice<Rounding>(
+      "round_mode", {{"up", Rounding::up}, {"down", Rounding::down}, {"nearest", Rounding::nearest}});
+  return [=, saturates = node.flag("saturate", true)](const Inputs& in) {
+    const DType type = is_like ? in[1].type() : stated;
+    if (!is_coded(type) || type == in[0].type()) return cast(in[0], type);
+    return type == DType::float8_e8m0fnu ? encode_exponent(in[0], rounding, saturates) : encode(in[0], type, saturates);
+  };
 }
 
-// Outside training it drops nothing, and its mask is all ones.
+// Outside training, or with a ratio of 0, it drops nothing, and its mask is all ones.
 Lowering dropout(Node& node) {
   node.without_effect({"ratio", "seed"});
   if (node.output_count() > 2) invalid_model("expected at most 2 outputs");
   return [outputs = node.output_count(), mask_is_boolean = node.opset() >= 10](const Inputs& in) {
-    if (in[2] && read_integer(in[2]) != 0) unsupported("training_mode is not supported");
+    if (in[2] && read_integer(in[2]) != 0 && (!in[1] || read_reals(in[1], 1)[0] != 0))
+      unsupported("training_mode is not supported");
     const Value x = in[0];
     if (outputs == 1) return std::vector{x};
     return std::vector{x, broadcast(in.builder.scalar(1, mask_is_boolean ? DType::boolean : x.type()), x.shape())};
@@ -105,8 +130,14 @@ Lowering dropout(Node& node) {
 Operators arithmetic_operators() {
   return {
       {"Abs", Op::abs},
+      {"Acos", acos},
+      {"Acosh", acosh},
       {"Add", Op::add},
       {"And", Op::min},
+      {"Asin", asin},
+      {"Asinh", asinh},
+      {"Atan", tercel::atan},
+      {"Atanh", atanh},
       {"Ceil", Op::ceil},
       {"Celu", 1, 1, with_alpha(1, celu)},
       {"Clip", 1, 3, clip},
@@ -117,18 +148,21 @@ Operators arithmetic_operators() {
       {"Equal", Op::equal},
       {"Erf", Op::erf},
       {"Exp", Op::exp},
+      {"Expm1", tercel::expm1},
       {"Floor", Op::floor},
+      {"GeGLU", 2, 2, gated_gelu},
       {"Gelu", 1, 1, read_gelu},
       {"Greater", greater},
       {"GreaterOrEqual", greater_equal},
       {"HardSigmoid", 1, 1, read_hard_sigmoid},
       {"HardSwish", hard_swish},
       {"IsInf", 1, 1, is_infinite},
-      {"IsNaN", [](Value x) { return not_equal(x, x); }},
+      {"IsNaN", [](Value x) { return is_nan(widened(x)); }},
       {"LeakyRelu", 1, 1, with_alpha(0.01F, leaky_relu)},
       {"Less", Op::less},
       {"LessOrEqual", Op::less_equal},
       {"Log", Op::log},
+      {"Log1p", tercel::log1p},
       {"Max", 1, any_number, [](const Inputs& in) { return accumulate(Op::max, in.values); }},
       {"Mean", 1, any_number, mean},
       {"Min", 1, any_number, [](const Inputs& in) { return accumulate(Op::min, in.values); }},
@@ -154,6 +188,7 @@ Operators arithmetic_operators() {
       {"Sqrt", Op::sqrt},
       {"Sub", Op::subtract},
       {"Sum", 1, any_number, [](const Inputs& in) { return accumulate(Op::add, in.values); }},
+      {"SwiGLU", 2, 2, gated_swish},
       {"Swish", 1, 1, with_alpha(1, swish)},
       {"Tan", [](Value x) { return apply(Op::sin, x) / apply(Op::cos, x); }},
       {"Tanh", Op::tanh},

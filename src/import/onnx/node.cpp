@@ -4,7 +4,7 @@
 #include <string>
 
 #include "import/codes.hpp"
-#include "import/onnx/tensor.hpp"
+#include "import/onnx/ports.hpp"
 
 namespace tercel::onnx {
 namespace {
@@ -12,15 +12,18 @@ namespace {
 // Of an AttributeProto.
 namespace field {
 constexpr uint32_t name = 1, real = 2, integer = 3, string = 4, tensor = 5, graph = 6, reals = 7, integers = 8,
-                   strings = 9, type = 20;
+                   strings = 9, declared_type = 14, type = 20, reference = 21, sparse_tensor = 22;
 }
 
 namespace kind {
-constexpr int64_t real = 1, integer = 2, string = 3, tensor = 4, graph = 5, reals = 6, integers = 7, strings = 8;
+constexpr int64_t real = 1, integer = 2, string = 3, tensor = 4, graph = 5, reals = 6, integers = 7, strings = 8,
+                  sparse_tensor = 11, declared_type = 13;
 }
 
 std::string kind_name(int64_t code) {
-  return name_in("undefined float int string tensor graph floats ints strings tensors graphs sparse_tensor", code);
+  return name_in(
+      "undefined float int string tensor graph floats ints strings tensors graphs sparse_tensor sparse_tensors type",
+      code);
 }
 
 float single_real(const Message& attribute) {
@@ -36,15 +39,21 @@ ConstantPtr copied(DType type, const std::vector<T>& values, bool is_list) {
 
 }  // namespace
 
-Node::Node(const Operation& operation, const std::vector<Message>& attributes, int64_t opset,
-           const std::unordered_map<Slot, ConstantPtr>& known, std::shared_ptr<const void> owner)
-    : operation_(operation), opset_(opset), known_(known), owner_(std::move(owner)) {
-  for (const Message& attribute : attributes) unread_.emplace_back(attribute.string(field::name), attribute);
+StoredAttributes resolved_attributes(const std::vector<Message>& attributes, const StoredAttributes& given) {
+  StoredAttributes resolved;
+  for (const Message& attribute : attributes) {
+    const std::string_view reference = attribute.string(field::reference);
+    const auto found = std::ranges::find(given, reference, &StoredAttributes::value_type::first);
+    if (reference.empty() || found != given.end()) {
+      resolved.emplace_back(attribute.string(field::name), reference.empty() ? attribute : found->second);
+    }
+  }
+  return resolved;
 }
 
 ConstantPtr Node::constant_input(size_t index) const {
-  const auto found = index < input_count() ? known_.find(operation_.inputs[index]) : known_.end();
-  return found == known_.end() ? nullptr : found->second;
+  const auto found = context_.known.find(index < input_count() ? operation_.inputs[index] : no_slot);
+  return found == context_.known.end() ? nullptr : found->second;
 }
 
 size_t Node::output_count() { return outputs_given_ = operation_.outputs.size(); }
@@ -88,6 +97,11 @@ float Node::real(std::string_view name, std::optional<float> otherwise) {
   return attribute ? single_real(*attribute) : otherwise.value_or(0);
 }
 
+std::string_view Node::string(std::string_view name) {
+  const auto attribute = take(name, kind::string);
+  return attribute ? attribute->string(field::string) : "";
+}
+
 std::vector<int64_t> Node::integers(std::string_view name) {
   const auto attribute = take(name, kind::integers);
   return attribute ? attribute->integers(field::integers) : std::vector<int64_t>();
@@ -111,13 +125,19 @@ ConstantPtr Node::constant(std::string_view name) {
     case kind::reals: return copied(DType::float32, attribute->reals(field::reals), true);
     case kind::integer: return copied(DType::int64, std::vector{attribute->integer(field::integer)}, false);
     case kind::integers: return copied(DType::int64, attribute->integers(field::integers), true);
-    case kind::tensor: return read_tensor(attribute->message(field::tensor), owner_);
+    case kind::tensor: return context_.tensors.read({attribute->message(field::tensor)});
+    case kind::sparse_tensor: return context_.tensors.read({attribute->message(field::sparse_tensor), true});
     default: invalid_model("attribute \"", name, "\": expected numbers, got ", kind_name(type));
   }
 }
 
 Message Node::graph(std::string_view name) {
   return take(name, kind::graph, true).value_or(Message({})).message(field::graph);
+}
+
+DType Node::type(std::string_view name) {
+  return DeclaredType(take(name, kind::declared_type, true).value_or(Message({})).message(field::declared_type))
+      .elements();
 }
 
 Argument Node::argument(std::string_view name, int64_t since, size_t index) {
@@ -131,8 +151,7 @@ void Node::without_effect(std::initializer_list<std::string_view> names) {
 }
 
 size_t Node::word_index(std::string_view name, std::span<const std::string_view> words) {
-  const auto attribute = take(name, kind::string);
-  const std::string_view word = attribute ? attribute->string(field::string) : "";
+  const std::string_view word = string(name);
   if (word.empty()) return 0;
   const auto found = std::find(words.begin(), words.end(), word);
   if (found != words.end()) return found - words.begin();

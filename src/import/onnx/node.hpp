@@ -9,7 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "import/onnx/message.hpp"
+#include "import/draft.hpp"
+#include "import/onnx/tensor.hpp"
 #include "import/operator.hpp"
 
 namespace tercel::onnx {
@@ -17,12 +18,31 @@ namespace tercel::onnx {
 // What began as an attribute and became an input in some opset. It gives no value if it was left out.
 using Argument = std::function<Value(const Inputs&)>;
 
+// Each AttributeProto under its name, which in a function's body need not be its own.
+using StoredAttributes = std::vector<std::pair<std::string_view, Message>>;
+
+// What the nodes of one file share.
+struct Context {
+  Draft draft{"onnx"};
+  TensorReader tensors;
+  // The value of each slot that the file states outright.
+  std::unordered_map<Slot, ConstantPtr> known;
+  // For each sequence and each optional, the second slot that sequence.hpp describes.
+  std::unordered_map<Slot, Slot> outlines;
+
+  // `no_slot` for a tensor.
+  Slot outline_of(Slot slot) const { return outlines.contains(slot) ? outlines.at(slot) : no_slot; }
+  Slot add_outline(Slot slot) { return slot == no_slot ? no_slot : outlines[slot] = draft.new_slot(); }
+};
+
+// The attributes of a NodeProto. One that refers to an attribute of its function is taken from `given`, or left out.
+StoredAttributes resolved_attributes(const std::vector<Message>& attributes, const StoredAttributes& given);
+
 // A node of the file, while its operator reads it. Each attribute can be read once; one without a default is required.
 class Node {
  public:
-  // `known` has the value of each slot that the file states outright.
-  Node(const Operation& operation, const std::vector<Message>& attributes, int64_t opset,
-       const std::unordered_map<Slot, ConstantPtr>& known, std::shared_ptr<const void> owner);
+  Node(const Operation& operation, StoredAttributes attributes, int64_t opset, Context& context)
+      : operation_(operation), unread_(std::move(attributes)), opset_(opset), context_(context) {}
 
   int64_t opset() const { return opset_; }
   size_t input_count() const { return operation_.inputs.size(); }
@@ -42,12 +62,15 @@ class Node {
   bool flag(std::string_view name, bool otherwise = false);
   float real(std::string_view name, std::optional<float> otherwise = {});
   // Empty if absent.
+  std::string_view string(std::string_view name);
   std::vector<int64_t> integers(std::string_view name);
   std::vector<float> reals(std::string_view name);
   std::vector<std::string_view> strings(std::string_view name);
   // A number, a list of numbers or a tensor. Null if absent.
   ConstantPtr constant(std::string_view name);
   Message graph(std::string_view name);
+  // Of the elements of whatever the attribute declares.
+  DType type(std::string_view name);
   // The attribute `name` before opset `since`, and input `index` from then on.
   Argument argument(std::string_view name, int64_t since, size_t index);
   // For attributes that, by their definition, change nothing in what is supported.
@@ -70,10 +93,9 @@ class Node {
   size_t word_index(std::string_view name, std::span<const std::string_view> words);
 
   const Operation& operation_;
-  std::vector<std::pair<std::string_view, Message>> unread_;
+  StoredAttributes unread_;
   int64_t opset_;
-  const std::unordered_map<Slot, ConstantPtr>& known_;
-  std::shared_ptr<const void> owner_;
+  Context& context_;
   ConstantPtr state_;
   size_t outputs_given_ = 1;
 };
@@ -96,5 +118,13 @@ Operators attention_operators();
 Operators index_operators();
 Operators recurrent_operators();
 Operators signal_operators();
+Operators bit_operators();
+Operators diffusion_operators();
+Operators einsum_operators();
+Operators loss_operators();
+Operators order_operators();
+Operators patch_operators();
+Operators sampling_operators();
+Operators stateful_operators();
 
 }  // namespace tercel::onnx

@@ -40,16 +40,24 @@ Standardized standardize(Value x, int64_t axis, float epsilon) {
 }
 
 Lowering batch_normalization(Node& node) {
-  if (node.flag("training_mode")) unsupported("training_mode is not supported");
-  // Momentum concerns training, and the parameters' shapes show whether they are spatial.
-  node.without_effect({"momentum", "spatial"});
-  return [epsilon = read_epsilon(node)](const Inputs& in) {
+  const bool is_training = node.flag("training_mode");
+  if (is_training && node.output_count() > 3) invalid_model("expected at most 3 outputs");
+  node.without_effect({"spatial"});  // the parameters' shapes show it
+  return [=, epsilon = read_epsilon(node), momentum = double{node.real("momentum", 0.9F)}](const Inputs& in) {
     const Value x = in[0];
     const auto parameter = [&](size_t index) {
       return cast(in[index], x.type() == DType::float64 ? DType::float64 : DType::float32);
     };
-    const Value factor = parameter(1) / sqrt(parameter(4) + epsilon);
-    return x * per_channel(factor, x) + per_channel(parameter(2) - parameter(3) * factor, x);
+    const auto channel_mean = [](Value of) {
+      return squeeze(reduce(flatten(move_axis(of, 1, 0), 1), Reduction::mean, {1}), {1});
+    };
+    const Value mean = is_training ? channel_mean(x) : parameter(3);
+    const Value variance = is_training ? channel_mean(square(x - per_channel(mean, x))) : parameter(4);
+    const Value factor = parameter(1) / sqrt(variance + epsilon);
+    const Value y = x * per_channel(factor, x) + per_channel(parameter(2) - mean * factor, x);
+    if (!is_training) return std::vector{y};
+    return std::vector{y, parameter(3) * momentum + mean * (1 - momentum),
+                       parameter(4) * momentum + variance * (1 - momentum)};
   };
 }
 

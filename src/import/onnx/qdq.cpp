@@ -88,8 +88,9 @@ struct Folded {
 
   std::optional<Target> target(const Inputs& all) const {
     if (!quantizer) return Target();
-    Target result = quantizer->target(last_inputs.of(all));
-    if (!is_per_tensor(result.grid)) return std::nullopt;
+    const std::optional<Target> whole = quantizer->target(last_inputs.of(all));
+    if (!whole || !is_per_tensor(whole->grid)) return std::nullopt;
+    const Target& result = *whole;
     if (!activation) return result;
     // A clamp takes the infinities to its bounds.
     const std::span<const Value> given = activation_inputs.of(all).values;

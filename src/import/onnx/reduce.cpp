@@ -2,6 +2,7 @@
 
 #include "import/formulas.hpp"
 #include "import/halves.hpp"
+#include "import/indexing.hpp"
 #include "import/numbers.hpp"
 #include "import/onnx/integer_forms.hpp"
 #include "import/rearrange.hpp"
@@ -92,6 +93,19 @@ Lowering softmax_like(Node& node) {
   return [along = softmax_axis(node, node.opset())](const Inputs& in) { return along(in[0], formula); };
 }
 
+Value hardmax(Value x, int64_t axis) {
+  return cast(one_hot(squeeze(arg_extreme(x, axis, true), {axis}), x.size(axis), axis), x.type());
+}
+
+Lowering mean_variance_normalization(Node& node) {
+  return [given = node.has("axes") ? Dims(node.integers("axes")) : Dims{0, 2, 3},
+          epsilon = node.real("epsilon", 1e-9F)](const Inputs& in) {
+    const Dims axes = given.rank() > 0 ? given : axes_between(0, in[0].rank());
+    const Value centred = in[0] - reduce(in[0], Reduction::mean, axes);
+    return centred / (sqrt(reduce(square(centred), Reduction::mean, axes)) + epsilon);
+  };
+}
+
 Lowering lp_normalization(Node& node) {
   const int64_t p = node.integer("p", 2);
   if (p != 1 && p != 2) unsupported("p ", p, " is not one of 1, 2");
@@ -130,8 +144,10 @@ Operators reduce_operators() {
       {"ArgMin", 1, 1, arg_extreme_of<false>},
       {"GlobalAveragePool", global_pool<Reduction::mean>},
       {"GlobalMaxPool", global_pool<Reduction::max>},
+      {"Hardmax", 1, 1, softmax_like<hardmax>},
       {"LogSoftmax", 1, 1, softmax_like<log_softmax>},
       {"LpNormalization", 1, 1, lp_normalization},
+      {"MeanVarianceNormalization", 1, 1, mean_variance_normalization},
       {"ReduceL1", 1, 2, reduction(l1_norm)},
       {"ReduceL2", 1, 2, reduction(l2_norm)},
       {"ReduceLogSum", 1, 2, reduction(log_sum)},

@@ -104,6 +104,23 @@ Lowering read_pad(Node& node) {
   };
 }
 
+Lowering centre_crop_pad(Node& node) {
+  return [given = Dims(node.integers("axes"))](const Inputs& in) {
+    const Value x = in[0];
+    const Dims axes = given.rank() > 0 ? given : axes_between(0, x.rank());
+    const std::vector<int64_t> sizes = read_integers(in[1], axes.rank());
+    Dims before = Dims::filled(x.rank(), 0);
+    Dims after = before;
+    for (int i = 0; i < axes.rank(); ++i) {
+      const int axis = normal_axis(axes[i], x.rank());
+      const int64_t growth = checked_add(sizes[i], -x.size(axis));
+      before[axis] = growth / 2;
+      after[axis] = growth - growth / 2;
+    }
+    return pad(x, before, after, 0.0);
+  };
+}
+
 Lowering read_gather(Node& node) {
   return [axis = node.integer("axis", 0)](const Inputs& in) { return gather(in[0], in[1], axis); };
 }
@@ -125,6 +142,7 @@ IntegerForm integer_concat(Node& node) {
 
 Operators shape_operators() {
   return {
+      {"CenterCropPad", 2, 2, centre_crop_pad},
       in_float32<Node>({"Concat", 1, any_number, read_concat}),
       {"DepthToSpace", 1, 1, blocks<depth_to_space>},
       {"Expand", expand},

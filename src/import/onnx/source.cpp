@@ -1,6 +1,7 @@
 // Operators that make a tensor out of attributes and shapes.
 #include <algorithm>
 
+#include "import/formulas.hpp"
 #include "import/numbers.hpp"
 #include "import/onnx/node.hpp"
 
@@ -8,12 +9,12 @@ namespace tercel::onnx {
 namespace {
 
 Lowering constant(Node& node) {
-  for (const char* name : {"value", "value_float", "value_floats", "value_int", "value_ints"}) {
+  for (const char* name : {"value", "value_float", "value_floats", "value_int", "value_ints", "sparse_value"}) {
     if (ConstantPtr value = node.constant(name)) {
       return [value = std::move(value)](const Inputs& in) { return in.builder.constant(value); };
     }
   }
-  node.finish();  // names a sparse or a string value
+  node.finish();  // names a string value
   invalid_model("the required attribute \"value\" is missing");
 }
 
@@ -36,7 +37,9 @@ Value size(Value x) { return reshape(list_of(x.builder(), {x.count()}, DType::in
 
 Lowering read_range(Node& node) {
   if (node.integer("stash_type", 1) != 1) unsupported("only a stash_type of 1 is supported");
-  return [](const Inputs& in) { return range(in[0], in[1], in[2], DType::float64); };
+  return [](const Inputs& in) {
+    return cast(range(widened(in[0]), widened(in[1]), widened(in[2]), DType::float64), in[0].type());
+  };
 }
 
 }  // namespace

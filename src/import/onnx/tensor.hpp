@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <map>
 #include <memory>
 #include <string_view>
+#include <utility>
 
 #include "graph/constant.hpp"
 #include "import/onnx/message.hpp"
@@ -12,11 +15,33 @@ namespace tercel::onnx {
 // From the format's number for it.
 DType element_type(int64_t code);
 
-// These take a TensorProto. The constant reads the file in place, and holds its `owner`.
-std::string_view tensor_name(const Message& tensor);
-ConstantPtr read_tensor(const Message& tensor, const std::shared_ptr<const void>& owner);
-bool has_four_bits(const Message& tensor);
-// Int4 as int8, and uint4 as uint8.
-ConstantPtr read_four_bit_tensor(const Message& tensor, const std::shared_ptr<const void>& owner);
+// A TensorProto, or a SparseTensorProto.
+struct StoredTensor {
+  Message message;
+  bool is_sparse = false;
+
+  std::string_view name() const;
+};
+
+// Its constants read the model's file, and those of its external data, in place.
+class TensorReader {
+ public:
+  // `path` is the model's, or empty if it has none.
+  TensorReader(std::shared_ptr<const void> owner, std::filesystem::path path)
+      : owner_(std::move(owner)), path_(std::move(path)) {}
+
+  ConstantPtr read(const StoredTensor& tensor);
+
+ private:
+  ConstantPtr read_dense(const Message& tensor);
+  ConstantPtr read_sparse(const Message& tensor);
+  ConstantPtr read_elements(const Message& tensor, DType type, const Dims& shape);
+  SharedBytes external_bytes(const Message& tensor, int64_t length);
+  const SharedBytes& mapped(std::string_view location);
+
+  std::shared_ptr<const void> owner_;
+  std::filesystem::path path_;
+  std::map<std::string_view, SharedBytes> files_;
+};
 
 }  // namespace tercel::onnx

@@ -1,8 +1,13 @@
 // Convolutions and pools. The format has channels first, and the primitives have them last.
 #include <algorithm>
+#include <cmath>
 
 #include "base/arithmetic.hpp"
+#include "import/formulas.hpp"
 #include "import/halves.hpp"
+#include "import/numbers.hpp"
+#include "import/onnx/activation.hpp"
+#include "import/onnx/geometry.hpp"
 #include "import/onnx/integer_forms.hpp"
 #include "import/padding.hpp"
 #include "import/rearrange.hpp"
@@ -10,96 +15,20 @@
 namespace tercel::onnx {
 namespace {
 
-Value channels_last(Value x) { return move_axis(x, 1, -1); }
-Value channels_first(Value x) { return move_axis(x, -1, 1); }
-
-Dims spatial_sizes(Value x) { return x.shape().slice(std::min(x.rank(), 2), x.rank()); }
-
-// An attribute with `per_axis` numbers for each spatial axis, or with none.
-class AxisList {
- public:
-  AxisList(Node& node, std::string_view name, int64_t least, size_t per_axis = 1)
-      : name_(name), per_axis_(per_axis), numbers_(node.integers(name)) {
-    if (numbers_.size() > 2 * per_axis) unsupported(name, " has more than 2 spatial axes");
-    for (const int64_t number : numbers_) {
-      if (number < least || number > INT32_MAX) invalid_model(name, " ", number, " is not in ", least, "..", INT32_MAX);
-    }
-  }
-
-  bool empty() const { return numbers_.empty(); }
-  bool all_zero() const { return std::count(numbers_.begin(), numbers_.end(), 0) == std::ssize(numbers_); }
-
-  Dims for_axes(int axes, int64_t otherwise) const {
-    const auto count = static_cast<int>(axes * per_axis_);
-    if (empty()) return Dims::filled(count, otherwise);
-    if (std::ssize(numbers_) != count)
-      invalid_model(name_, " ", Dims(numbers_), " does not fit ", axes, " spatial axes");
-    return Dims(numbers_);
-  }
-
- private:
-  std::string_view name_;
-  size_t per_axis_;
-  std::vector<int64_t> numbers_;
-};
-
-enum class AutoPad : uint8_t { none, valid, same_upper, same_lower };
-
-// The attributes that all these operators share.
-struct Geometry {
-  explicit Geometry(Node& node)
-      : kernel(node, "kernel_shape", 1),
-        strides(node, "strides", 1),
-        dilations(node, "dilations", 1),
-        pads(node, "pads", 0, 2),
-        auto_pad(node.choice<AutoPad>("auto_pad", {{"NOTSET", AutoPad::none},
-                                                   {"VALID", AutoPad::valid},
-                                                   {"SAME_UPPER", AutoPad::same_upper},
-                                                   {"SAME_LOWER", AutoPad::same_lower}})) {
-    if (auto_pad != AutoPad::none && !pads.all_zero()) invalid_model("pads and auto_pad exclude each other");
-  }
-
-  bool is_same() const { return auto_pad == AutoPad::same_upper || auto_pad == AutoPad::same_lower; }
-
-  // With the explicit padding only. A pool has no weights.
-  std::vector<WindowAxis> stated_window(Value x, Value weights) const {
-    const int count = spatial_sizes(x).rank();
-    if (count > 2) unsupported(x.shape(), " has more than 2 spatial axes");
-    const Dims sizes = weights && kernel.empty() ? spatial_sizes(weights) : kernel.for_axes(count, 1);
-    if (weights && (weights.rank() != x.rank() || sizes != spatial_sizes(weights))) {
-      invalid_model("the weights ", weights.shape(), " do not fit the input ", x.shape(), " and kernel_shape ", sizes);
-    }
-    const Dims stride = strides.for_axes(count, 1);
-    const Dims dilation = dilations.for_axes(count, 1);
-    const Dims padding = pads.for_axes(count, 0);
-    std::vector<WindowAxis> axes(count);
-    for (int i = 0; i < count; ++i) {
-      axes[i] = {window_number("kernel_shape", sizes[i]), stride[i], dilation[i], padding[i], padding[count + i]};
-    }
-    return axes;
-  }
-
-  std::vector<WindowAxis> window(Value x, Value weights = {}) const {
-    std::vector<WindowAxis> axes = stated_window(x, weights);
-    for (int i = 0; is_same() && i < std::ssize(axes); ++i) {
-      pad_same(axes[i], x.size(2 + i), auto_pad == AutoPad::same_lower);
-    }
-    return axes;
-  }
-
-  AxisList kernel;
-  AxisList strides;
-  AxisList dilations;
-  AxisList pads;
-  AutoPad auto_pad;
-};
-
-int64_t read_groups(Node& node) { return window_number("group", node.integer("group", 1)); }
-
+template <bool has_channels_last>
 Lowering convolution(Node& node) {
   return [geometry = Geometry(node), groups = read_groups(node)](const Inputs& in) {
-    const std::vector<WindowAxis> window = geometry.window(in[0], in[1]);
-    return channels_first(convolve(channels_last(in[0]), channels_last(in[1]), in[2], window, groups));
+    const auto operand = [&](size_t index) { return has_channels_last ? channels_first(in[index]) : in[index]; };
+    const Value y = convolve(channels_last(operand(0)), channels_last(operand(1)), in[2],
+                             geometry.window(operand(0), operand(1)), groups);
+    return has_channels_last ? y : channels_first(y);
+  };
+}
+
+Lowering fused_convolution(Node& node) {
+  return [plain = convolution<false>(node), activate = read_fused_activation(node)](const Inputs& in) {
+    const Value y = plain.lower(in.builder, in.values)[0];
+    return activate(in[3] ? y + in[3] : y);
   };
 }
 
@@ -153,8 +82,8 @@ Lowering transposed_convolution(Node& node) {
 // Whether the operands suit an integer convolution whose weights count its outputs along `axis`.
 bool can_convolve(const Group& in, int axis) {
   const Quantized weights = in[1];
-  if (!is_factor(in[0].integers) || in[0].grid.zero.count() != 1 || (in[0].grid.scale && !is_per_tensor(in[0].grid)) ||
-      !is_byte(weights.integers))
+  if (!is_factor(in[0].integers) || in[0].integers.rank() > 4 || in[0].grid.zero.count() != 1 ||
+      (in[0].grid.scale && !is_per_tensor(in[0].grid)) || !is_byte(weights.integers))
     return false;
   const int from_end = axis - weights.integers.rank();
   const auto fits = [&](Value x) {
@@ -165,8 +94,12 @@ bool can_convolve(const Group& in, int axis) {
 
 class Pooler {
  public:
-  Pooler(Node& node, Pooling kind) : geometry_(node), kind_(kind), round_up_(node.flag("ceil_mode")) {
-    if (geometry_.kernel.empty()) invalid_model("the required attribute \"kernel_shape\" is missing");
+  Pooler(Node& node, Pooling kind)
+      : geometry_(Geometry::with_kernel(node)), kind_(kind), round_up_(node.flag("ceil_mode")) {}
+
+  // The window that gives `pooled` without hanging over the padding.
+  std::vector<WindowAxis> whole_window(Value x, Value pooled) const {
+    return fitted(geometry_.window(x), x, spatial_sizes(pooled));
   }
 
   Value operator()(const Inputs& in) const {
@@ -186,9 +119,51 @@ class Pooler {
   bool round_up_;
 };
 
-Pooler max_pool(Node& node) {
-  node.without_effect({"storage_order"});  // it concerns the second output
-  return {node, Pooling::max};
+// The position in x of the first maximum of each window.
+Value maximum_positions(Value x, std::span<const WindowAxis> window, bool is_column_major) {
+  Builder& builder = x.builder();
+  Dims sizes = spatial_sizes(x);
+  Dims order = axes_between(0, x.rank());
+  if (is_column_major) {
+    std::ranges::reverse(sizes);
+    std::reverse(order.begin() + 2, order.end());
+  }
+  const Value places = patches(transpose(positions_in(builder, sizes), order), window, 0);
+  const Value tap = squeeze(arg_extreme(patches(cast(x, DType::float32), window, -HUGE_VAL), -1, true), {-1});
+  const Value first_tap = positions_in(builder, spatial_sizes(tap)) * static_cast<double>(places.size(-1));
+  const Value plane = reshape(counting(builder, x.size(0) * x.size(1), DType::int64), x.shape().slice(0, 2));
+  return gather(reshape(places, {places.count()}), first_tap + tap, 0) +
+         extend_rank(plane, x.rank()) * static_cast<double>(sizes.count());
+}
+
+Lowering max_pool(Node& node) {
+  if (node.output_count() > 2) invalid_model("expected at most 2 outputs");
+  return [pooler = Pooler(node, Pooling::max), is_column_major = node.flag("storage_order"),
+          outputs = node.output_count()](const Inputs& in) {
+    const Value y = pooler(in);
+    if (outputs == 1) return std::vector{y};
+    return std::vector{y, maximum_positions(in[0], pooler.whole_window(in[0], y), is_column_major)};
+  };
+}
+
+Value magnitude_power(Value x, double p) { return p == 1 ? abs(x) : apply(Op::power, abs(x), p); }
+Value root(Value x, double p) { return p == 1 ? x : p == 2 ? sqrt(x) : apply(Op::power, x, 1 / p); }
+
+Lowering lp_pool(Node& node) {
+  const auto p = static_cast<double>(window_number("p", node.integer("p", 2)));
+  return [p, pooler = Pooler(node, Pooling::max)](const Inputs& in) {
+    const std::vector<WindowAxis> window = pooler.whole_window(in[0], pooler(in));
+    double taps = 1;
+    for (const WindowAxis& axis : window) taps *= static_cast<double>(axis.size);
+    return channels_first(
+        root(pool(channels_last(magnitude_power(in[0], p)), Pooling::padded_average, window) * taps, p));
+  };
+}
+
+Lowering global_lp_pool(Node& node) {
+  return [p = static_cast<double>(window_number("p", node.integer("p", 2)))](const Inputs& in) {
+    return root(reduce(magnitude_power(in[0], p), Reduction::sum, axes_between(2, in[0].rank())), p);
+  };
 }
 
 Pooler average_pool(Node& node) {
@@ -198,7 +173,9 @@ Pooler average_pool(Node& node) {
 }  // namespace
 
 IntegerForm integer_average_pool(Node& node) { return average_pool(node); }
-IntegerForm integer_max_pool(Node& node) { return max_pool(node); }
+IntegerForm integer_max_pool(Node& node) {
+  return node.output_count() == 1 ? IntegerForm(Pooler(node, Pooling::max)) : nullptr;
+}
 
 IntegerForm integer_convolution(Node& node) {
   return [geometry = Geometry(node), groups = read_groups(node)](const Group& in) {
@@ -227,9 +204,13 @@ IntegerForm integer_transposed_convolution(Node& node) {
 Operators window_operators() {
   const Operators all{
       {"AveragePool", 1, 1, average_pool},
-      {"Conv", 2, 3, convolution},
+      {"Conv", 2, 3, convolution<false>},
       {"ConvTranspose", 2, 3, transposed_convolution},
+      {"GlobalLpPool", 1, 1, global_lp_pool},
+      {"LpPool", 1, 1, lp_pool},
       {"MaxPool", 1, 1, max_pool},
+      {"com.microsoft.FusedConv", 2, 4, fused_convolution},
+      {"com.microsoft.NhwcConv", 2, 3, convolution<true>},
   };
   return each(in_float32, all);
 }
