@@ -104,7 +104,13 @@ Value decode(Value x) {
 }
 
 Value encode(Value x, DType type, bool saturates) {
-  if (type >= DType::int4) return from_code(apply(Op::bit_and, cast(x, DType::int32), (1 << bits_of(type)) - 1), type);
+  if (type >= DType::int4) {
+    x = decode(x);
+    const Value whole = cast(x, DType::int64);
+    const Value code = apply(Op::bit_and, whole, (1 << bits_of(type)) - 1);
+    if (!is_float(x.type())) return from_code(code, type);
+    return from_code(select(equal(cast(from_code(code, type), DType::int64), whole), code, 0), type);
+  }
   if (type == DType::float8_e8m0fnu) return encode_exponent(x, Rounding::up, saturates);
   return from_code(float_code(cast(x, DType::float32), format_of(type), saturates), type);
 }

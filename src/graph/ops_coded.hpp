@@ -17,8 +17,9 @@ Value same_bytes(Value x, DType type);
 // Coded floats as float32, and coded integers as int8 or uint8. Any other type stays.
 Value decode(Value x);
 
-// Floats round half to even, and integers wrap. Unless it `saturates`, a float8 that is out of range becomes infinity
-// or NaN. A bfloat16 never saturates, and the smaller floats always do.
+// Floats round half to even. Integers wrap, but a float that an integer type cannot hold gives 0. Unless it
+// `saturates`, a float8 that is out of range becomes infinity or NaN. A bfloat16 never saturates, and the smaller
+// floats always do.
 Value encode(Value x, DType type, bool saturates = true);
 
 // For float8_e8m0fnu, which has only powers of two. A tie goes up.
