@@ -10,9 +10,17 @@ namespace tercel {
 
 namespace {
 
-// A plan's memory goes with its nodes, at about a kilobyte each.
-constexpr int64_t most_weight = 8192;
-int64_t weight_of(const Stage& stage) { return 16 + stage.plan->graph().size(); }
+// A plan's memory goes with its nodes.
+int64_t bytes_of(const Stage& stage) { return (8 + int64_t{stage.plan->graph().size()}) * 1600; }
+
+// Plans may take a twentieth of what the constants do, and this in any case.
+int64_t room_for_plans(const Program& program) {
+  constexpr int64_t least_bytes = 3 << 20;
+  int64_t bytes = 0;
+  for (const ConstantPtr& constant : program.constants)
+    bytes += constant ? constant->shape().count() / 20 * size_of(constant->type()) : 0;
+  return std::max(bytes, least_bytes);
+}
 
 }  // namespace
 
@@ -27,7 +35,8 @@ PlanCache::PlanCache(Program program, std::shared_ptr<Planning> planning)
       code_(program_, program_.operations),
       planning_(planning ? std::move(planning) : std::make_shared<Planning>()),
       initial_values_(with_place([&] { return program_.source; },
-                                 [&] { return tercel::initial_values(program_, planning_->constants); })) {}
+                                 [&] { return tercel::initial_values(program_, planning_->constants); })),
+      room_(room_for_plans(program_)) {}
 
 std::shared_ptr<PlanCache> PlanCache::plans_of(const Signature& signature) {
   const std::scoped_lock lock(planning_->mutex);
@@ -63,8 +72,8 @@ std::shared_ptr<const KeyedStage> PlanCache::add(const std::string& key, const B
   const std::scoped_lock listing(listing_);
   stages_.push_front(stage);
   // However large the model, two plans stay, such as a decoder's for its prompt and for its next token.
-  for (weight_ += weight_of(*stage); weight_ > most_weight && stages_.size() > 2; stages_.pop_back()) {
-    weight_ -= weight_of(*stages_.back());
+  for (room_ -= bytes_of(*stage); room_ < 0 && stages_.size() > 2; stages_.pop_back()) {
+    room_ += bytes_of(*stages_.back());
   }
   return stage;
 }

@@ -52,7 +52,8 @@ class PlanCache {
   std::mutex listing_;
   // The most recently used comes first.
   std::list<std::shared_ptr<const KeyedStage>> stages_;
-  int64_t weight_ = 0;
+  // The bytes left for more of them.
+  int64_t room_;
 };
 
 }  // namespace tercel

@@ -6,7 +6,7 @@ namespace {
 
 void copy_scalars(Matrix from, Matrix to, int64_t rows, int64_t columns) {
   for (int64_t row = 0; row < rows; ++row, from.data += from.row_stride, to.data += to.row_stride) {
-    for (int64_t column = 0; column < columns; ++column) {
+    _Pragma("GCC unroll 4") for (int64_t column = 0; column < columns; ++column) {
       __builtin_memcpy(to.data + column * to.column_stride, from.data + column * from.column_stride, sizeof(float));
     }
   }
@@ -63,6 +63,20 @@ void interleave_three(Matrix from, Matrix to, int64_t rows) {
   copy_scalars(from_corner(from, whole, 0), from_corner(to, whole, 0), rows - whole, 3);
 }
 
+// Every other element, as of complex numbers or of a state that holds two vectors side by side.
+void copy_evens(Matrix from, Matrix to, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row, from.data += from.row_stride, to.data += to.row_stride) {
+    const auto copy_vector = [&](int64_t column) TERCEL_INLINE_LAMBDA {
+      // The second load begins one early, so that it ends with the last element wanted.
+      const float* source = from.data + 2 * column;
+      const Vec high = Whole::load(source + lanes - 1);
+      Whole::store(hn::ConcatEven(floats, hn::DupOdd(high), Whole::load(source)), to.data + column);
+    };
+    for (int64_t column = 0; column + lanes < columns; column += lanes) copy_vector(column);
+    copy_vector(columns - lanes);
+  }
+}
+
 template <bool Repeat>
 void copy_rows(Matrix from, Matrix to, int64_t rows, int64_t columns) {
   if (!Repeat && from.row_stride == columns && to.row_stride == columns) {
@@ -81,6 +95,7 @@ void copy_rows(Matrix from, Matrix to, int64_t rows, int64_t columns) {
 void copy(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
   if (to.column_stride == 1 && from.column_stride == 1) return copy_rows<false>(from, to, rows, columns);
   if (to.column_stride == 1 && from.column_stride == 0) return copy_rows<true>(from, to, rows, columns);
+  if (to.column_stride == 1 && from.column_stride == 2 && columns >= lanes) return copy_evens(from, to, rows, columns);
   if (to.column_stride == 1 && from.row_stride == 1) {
     return columns == 3 && to.row_stride == 3 ? interleave_three(from, to, rows) : transpose(from, to, rows, columns);
   }

@@ -51,10 +51,6 @@ HWY_INLINE Vec flag(hn::Mask<decltype(floats)> mask) { return hn::IfThenElseZero
 }  // namespace
 
 void map(const MapArgs& args) {
-  const Vec low = splat(args.activation.low);
-  const Vec high = splat(args.activation.high);
-  const Vec scale = splat(args.activation.scale);
-  const Vec shift = splat(args.activation.shift);
   switch (args.code) {
     case MapCode::move: return apply(args, [](Vec a) { return a; });
     case MapCode::negate: return apply(args, [](Vec a) { return hn::Neg(a); });
@@ -104,17 +100,28 @@ void map(const MapArgs& args) {
     case MapCode::less: return apply(args, [](Vec a, Vec b) { return flag(hn::Lt(a, b)); });
     case MapCode::less_equal: return apply(args, [](Vec a, Vec b) { return flag(hn::Le(a, b)); });
     case MapCode::quantize:
-      return apply(args,
-                   [=](Vec a, Vec b) { return clamp(hn::Round(hn::IfThenZeroElse(hn::IsNaN(a), a)) + b, low, high); });
+      return apply(args, [numbers = args.activation](Vec a, Vec b) {
+        return clamp(hn::Round(hn::IfThenZeroElse(hn::IsNaN(a), a)) + b, splat(numbers.low), splat(numbers.high));
+      });
     case MapCode::select:
       return apply(args, [](Vec a, Vec b, Vec c) { return hn::IfThenElse(hn::Eq(a, zero()), c, b); });
     case MapCode::not_zero: return apply(args, [](Vec a) { return flag(hn::Not(hn::Eq(a, zero()))); });
     case MapCode::silu: return apply(args, [](Vec a) { return silu(a); });
-    case MapCode::clamp: return apply(args, [=](Vec a) { return clamp(a, low, high); });
-    case MapCode::gate: return apply(args, [=](Vec a) { return gate(a, scale, shift, low, high); });
-    case MapCode::gelu: return apply(args, [=](Vec a) { return gelu(a, scale) * high; });
+    case MapCode::clamp:
+      return apply(args,
+                   [numbers = args.activation](Vec a) { return clamp(a, splat(numbers.low), splat(numbers.high)); });
+    case MapCode::gate:
+      return apply(args, [numbers = args.activation](Vec a) {
+        return gate(a, splat(numbers.scale), splat(numbers.shift), splat(numbers.low), splat(numbers.high));
+      });
+    case MapCode::gelu:
+      return apply(args,
+                   [numbers = args.activation](Vec a) { return gelu(a, splat(numbers.scale)) * splat(numbers.high); });
     case MapCode::cubic_silu:
-      return apply(args, [=](Vec a) { return a * high / sigmoid_denominator(a * hn::MulAdd(a * a, shift, scale)); });
+      return apply(args, [numbers = args.activation](Vec a) {
+        return a * splat(numbers.high) /
+               sigmoid_denominator(a * hn::MulAdd(a * a, splat(numbers.shift), splat(numbers.scale)));
+      });
   }
 }
 
