@@ -47,10 +47,6 @@ void load_elements(DType type, const Scaled& from, const Matrix& to, int64_t row
   });
 }
 
-void store_booleans(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
-  convert<float, uint8_t>(from, to, rows, columns, [](float x) { return x != 0; });
-}
-
 void look_up_elements(DType type, const std::byte* table, const Matrix& from, const Matrix& to, int64_t rows,
                       int64_t columns) {
   with_element_type(type, [&]<class T>(std::type_identity<T>) {
@@ -59,16 +55,17 @@ void look_up_elements(DType type, const std::byte* table, const Matrix& from, co
 }
 
 Scaled scaled(const MapProgram::Entry& input, const Matrix& elements) {
-  return {elements, element_of(input.type), input.value, input.scale};
+  return {elements, input.type == DType::boolean ? Element::uint8 : element_of(input.type), input.value, input.scale};
 }
 
 void load(const Kernels& kernels, const MapProgram::Entry& entry, const Matrix& from, const Matrix& to, int64_t rows,
           int64_t columns) {
   if (entry.type == DType::float32) return call(kernels.copy, from, to, rows, columns);
-  if (entry.type != DType::boolean && entry.type != DType::float16 && from.column_stride == 1) {
-    return call(kernels.widen, scaled(entry, from), to, rows, columns);
+  if (entry.type == DType::float16 || from.column_stride != 1) {
+    return call(load_elements, entry.type, scaled(entry, from), to, rows, columns);
   }
-  call(load_elements, entry.type, scaled(entry, from), to, rows, columns);
+  call(kernels.widen, scaled(entry, from), to, rows, columns);
+  if (entry.type == DType::boolean) call(kernels.map, {MapCode::not_zero, {}, to, {}, {}, to, rows, columns});
 }
 
 bool is_one_row(const Matrix& matrix, int64_t columns) { return matrix.row_stride == matrix.column_stride * columns; }
@@ -91,6 +88,7 @@ Element element_of(DType type) {
 
 MapProgram::MapProgram(const Graph& graph, const Node& node) : entries_{{.kind = Kind::result}}, type_(node.type) {
   if (!node.expression.empty()) entries_ = select_instructions(node.expression, quantizer_);
+  if (type_ == DType::boolean) quantizer_ = {Element::uint8, 0, 1, 0};
   if (node.as<Lookup>()) {
     entries_ = {{.kind = Kind::input, .arguments = {0, -1, -1}}};
     table_ = graph[node.inputs[1]].as<Known>()->constant->elements();
@@ -192,7 +190,7 @@ void MapProgram::run_block(const Kernels& kernels, const Matrix* inputs, const M
 void MapProgram::store(const Kernels& kernels, const Matrix& value, const Matrix& target, int64_t rows,
                        int64_t columns) const {
   if (type_ == DType::float32) return call(kernels.copy, value, target, rows, columns);
-  if (type_ == DType::boolean) return call(store_booleans, value, target, rows, columns);
+
   if (value.column_stride == 1 && target.column_stride == 1)
     return call(kernels.narrow, quantizer_, value, target, rows, columns);
   for (int64_t row = 0; row < rows; ++row) {  // each element is a row of its own
