@@ -1,18 +1,14 @@
 tercel_header_library(cli11 HEADER CLI/CLI.hpp CONDA cli11
   GIT https://github.com/CLIUtils/CLI11 TAG v2.4.2 INCLUDE include)
 tercel_header_library(fmt HEADER fmt/ranges.h CONDA fmt GIT https://github.com/fmtlib/fmt TAG 11.1.4 INCLUDE include)
-tercel_header_library(json HEADER nlohmann/json.hpp CONDA nlohmann_json
-  GIT https://github.com/nlohmann/json TAG v3.11.3 INCLUDE single_include)
 # Packages put stb's headers in a folder of that name. Upstream has none, and no releases, so this is Debian 12's commit.
 tercel_header_library(stb HEADER stb/stb_image.h
   GIT https://github.com/nothings/stb TAG 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55)
-find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h REQUIRED)
-find_library(MINIZIP_LIBRARY minizip REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tercel_cli ${sources})
 set_target_properties(tercel_cli PROPERTIES OUTPUT_NAME tercel RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-# For the C++ type behind each DType, and for the reader of FlatBuffers tables.
-target_include_directories(tercel_cli PRIVATE ${PROJECT_SOURCE_DIR}/src ${MINIZIP_INCLUDE_DIR})
+# For the C++ type behind each DType, and for the readers of FlatBuffers tables and of zips.
+target_include_directories(tercel_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(tercel_cli PRIVATE FMT_HEADER_ONLY TERCEL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tercel_cli PRIVATE tercel deps::cli11 deps::fmt deps::json deps::stb ${MINIZIP_LIBRARY})
+target_link_libraries(tercel_cli PRIVATE tercel deps::cli11 deps::fmt deps::json deps::stb)

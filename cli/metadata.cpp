@@ -1,14 +1,12 @@
 #include "metadata.hpp"
 
-#include <minizip/unzip.h>
-
-#include <memory>
 #include <optional>
-#include <type_traits>
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
 #include "format.hpp"
+#include "import/package/zip.hpp"
+#include "import/tflite/model.hpp"
 #include "import/tflite/table.hpp"
 
 namespace tercel::cli {
@@ -28,18 +26,11 @@ constexpr int subgraphs = 3, inputs = 2, outputs = 3, process_units = 4, files =
 constexpr uint8_t normalization = 1;
 constexpr uint8_t axis_labels = 2;
 
-// Far above any real list, so that a corrupt archive cannot exhaust the memory.
-constexpr size_t largest_label_file = size_t{1} << 26;
-
 // Calls `read` with each table in the list `field` of the input or output (`ports`) number `index`.
 template <class Read>
 void for_each_entry(const std::filesystem::path& path, int ports, size_t index, int field, const Read& read) {
-  const SharedBytes file = map_file(path);
-  if (!std::string_view(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size())
-           .substr(4)
-           .starts_with("TFL3")) {
-    return;
-  }
+  const SharedBytes file = std::filesystem::is_directory(path) ? SharedBytes() : map_file(path);
+  if (!tflite::is_model(file.bytes)) return;
   const auto place = [&] { return path.string() + ": TFLITE_METADATA"; };
   with_place(place, [&] {
     const Table model = Table::root(file.bytes);
@@ -58,19 +49,11 @@ void for_each_entry(const std::filesystem::path& path, int ports, size_t index, 
 
 // A file of the zip archive that follows the flatbuffer.
 std::optional<std::string> appended_file(const std::filesystem::path& path, const std::string& name) {
-  const std::unique_ptr<std::remove_pointer_t<unzFile>, decltype(&unzClose)> zip(unzOpen64(path.c_str()), unzClose);
-  if (!zip || unzLocateFile(zip.get(), name.c_str(), 1) != UNZ_OK) return std::nullopt;
-  unz_file_info64 info{};
-  const auto expect = [&](bool is_sound) {
-    if (!is_sound) invalid_model("the appended file \"", name, "\" is corrupt");
-  };
-  expect(unzGetCurrentFileInfo64(zip.get(), &info, nullptr, 0, nullptr, 0, nullptr, 0) == UNZ_OK &&
-         info.uncompressed_size <= largest_label_file && unzOpenCurrentFile(zip.get()) == UNZ_OK);
-  std::string content(info.uncompressed_size, '\0');
-  // Closing compares the checksum.
-  expect(unzReadCurrentFile(zip.get(), content.data(), content.size()) == std::ssize(content) &&
-         unzCloseCurrentFile(zip.get()) == UNZ_OK);
-  return content;
+  std::optional<package::Zip> zip = package::Zip::open(map_file(path));
+  if (!zip || !zip->has(name)) return std::nullopt;
+  const SharedBytes content =
+      with_place([&] { return text("the appended file \"", name, '"'); }, [&] { return zip->read(name); });
+  return std::string(reinterpret_cast<const char*>(content.bytes.data()), content.bytes.size());
 }
 
 }  // namespace

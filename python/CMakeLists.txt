@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/arrays.cpp native/interpreter.cpp native/module.cpp native/shared_session.cpp)
+  native/arrays.cpp native/interpreter.cpp native/module.cpp native/operators.cpp native/shared_session.cpp)
 target_link_libraries(_native PRIVATE tercel)
 target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 target_compile_definitions(_native PRIVATE TERCEL_VERSION="${PROJECT_VERSION}")

@@ -29,15 +29,15 @@ struct Port {
   int tensor_index = 0;
 };
 
-// A loaded TFLite or ONNX file; the content tells which. It is immutable: copies are cheap and any thread may use them.
+// A loaded file, whose content tells its format. It is immutable: copies are cheap and any thread may use them.
 class Model {
  public:
-  // Maps the file, which must not change while the model lives.
+  // Maps the file, which must not change while the model lives. An nnpackage may also be a folder.
   static Model load(const std::filesystem::path& path);
   // Copies `bytes`.
   static Model from_bytes(std::span<const std::byte> bytes);
 
-  // "tflite" or "onnx".
+  // "onnx", "tflite", "circle" or "nnpackage".
   const std::string& format() const;
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;

@@ -4,5 +4,6 @@
 #include "tercel/dims.hpp"
 #include "tercel/error.hpp"
 #include "tercel/model.hpp"
+#include "tercel/operators.hpp"
 #include "tercel/session.hpp"
 #include "tercel/tensor.hpp"

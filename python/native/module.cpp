@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "interpreter.hpp"
+#include "operators.hpp"
 #include "shared_session.hpp"
 
 namespace tercel::python {
@@ -144,6 +145,7 @@ NB_MODULE(_native, module) {
   bind_session(module);
   bind_inference_session(module);
   bind_interpreter(module);
+  bind_operators(module);
 }
 
 }  // namespace tercel::python

@@ -11,9 +11,11 @@ from ._errors import (
 )
 from ._inference_session import InferenceSession, NodeArg, SessionOptions
 from ._interpreter import Interpreter, SignatureRunner
-from ._native import Model, Port, Session, __version__, devices
+from ._native import Model, Port, Session, __version__, devices, operator_names
+from ._operators import ArrayType, register_operator
 
 __all__ = [
+    "ArrayType",
     "DeviceError",
     "Error",
     "FileError",
@@ -31,4 +33,6 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "devices",
+    "operator_names",
+    "register_operator",
 ]

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, SupportsIndex
 
@@ -60,6 +60,11 @@ class Model:
 
 def devices() -> dict[str, str]:
     """A description for the name of each device here."""
+
+def operator_names(format: str) -> list[str]:
+    """Those built in for "onnx", for "tflite", or for "circle" beyond TFLite's."""
+
+def register_functions(name: str, shapes: Callable[..., Any], kernel: Callable[..., Any]) -> None: ...
 
 class Session:
     """Runs a model. Threads that share a session take turns; separate sessions run at once."""

@@ -12,7 +12,7 @@ namespace {
 
 template <class Read>
 Model imported(const std::string& source, const Read& read) {
-  Program program = with_place([&] { return source; }, [&] { return import_model(read()); });
+  Program program = with_place([&] { return source; }, read);
   program.source = source;
   return RuntimeInternals::model_of(std::move(program));
 }
@@ -32,11 +32,11 @@ size_t index_of(const std::vector<Named>& ports, std::string_view name, const ch
 Model RuntimeInternals::model_of(Program program) { return Model(std::make_shared<PlanCache>(std::move(program))); }
 
 Model Model::load(const std::filesystem::path& path) {
-  return imported(path.string(), [&] { return map_file(path); });
+  return imported(path.string(), [&] { return import_path(path); });
 }
 
 Model Model::from_bytes(std::span<const std::byte> bytes) {
-  return imported("model in memory", [&] { return copy_bytes(bytes); });
+  return imported("model in memory", [&] { return import_model(copy_bytes(bytes)); });
 }
 
 const std::string& Model::format() const { return plans_->program().format; }

@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 import pytest
-from ai_edge_litert import interpreter as litert
 from ai_edge_litert import schema_py_generated as schema
 from numpy.testing import assert_array_equal
 
@@ -12,12 +11,11 @@ import tercel
 from conftest import tercel_command
 from operands import assert_same, floats, noise, scalar
 from tflite_graphs import graphs
-from tflite_models import options, run
+from tflite_models import open_litert, options, run
 
 
 def both(graph):
-    plain = litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    theirs = litert.Interpreter(model_content=graph.content(), experimental_op_resolver_type=plain)
+    theirs = open_litert(graph.content())
     return tercel.Interpreter(model_content=graph.content()), theirs
 
 

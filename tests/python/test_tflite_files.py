@@ -62,7 +62,7 @@ def test_all_that_is_unsupported_is_listed_at_once() -> None:
 
 
 BYTES = X.astype(np.int8)
-BLOCKWISE = schema.QuantizationParametersT(detailsType=2, details=schema.BlockwiseQuantizationT())
+MULTI_AXIS = schema.QuantizationParametersT(detailsType=3, details=schema.MultiAxisQuantizationT())
 
 
 def dequantization(*grid: Any, **fields: Any) -> Any:
@@ -72,7 +72,7 @@ def dequantization(*grid: Any, **fields: Any) -> Any:
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
-        (addition("weights", type=schema.TensorType.INT32, quantization=BLOCKWISE), "blockwise"),
+        (addition("weights", type=schema.TensorType.INT32, quantization=MULTI_AXIS), "multi-axis"),
         (addition("weights", isVariable=True), "variable tensor with data"),
         (addition("weights", type=schema.TensorType.COMPLEX64), "constant of complex64"),
         (addition("weights", type=schema.TensorType.STRING), "element type string"),
@@ -120,11 +120,6 @@ def test_refused_at_load(model: Any, cause: str) -> None:
 def test_invalid_at_load(model: Any, cause: str) -> None:
     with pytest.raises(tercel.InvalidModelError, match=cause):
         load(model)
-
-
-def test_circle_is_named() -> None:
-    with pytest.raises(tercel.UnsupportedError, match="Circle"):
-        tercel.Interpreter(model_content=serialize(addition()).replace(b"TFL3", b"CIR0"))
 
 
 def test_old_files_have_only_the_short_operator_code() -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from tflite_models import as_array, options, serialize, stored, type_code
+from tflite_models import as_array, options, serialize, set_options, stored, type_code
 
 
 class Graph:
@@ -43,8 +43,7 @@ class Graph:
         self.model.operatorCodes.append(schema.OperatorCodeT(min(code, 127), builtinCode=code))
         node = schema.OperatorT(len(self.model.operatorCodes) - 1, list(inputs), list(outputs))
         if using:
-            node.builtinOptionsType = getattr(schema.BuiltinOptions, type(using).__name__.removesuffix("T"))
-            node.builtinOptions = using
+            set_options(node, using)
         self.table.operators.append(node)
         return outputs
 

@@ -39,6 +39,7 @@ class Quantized:
 
 # An integer or a list stands for int32, and None for an input that is left out.
 Operand = Array | Quantized | int | list[Any] | None
+Result = DTypeLike | Quantized
 
 
 def type_code(dtype: DTypeLike) -> int:
@@ -68,17 +69,25 @@ def stored(operand: Array | Quantized | int | list[Any]) -> Array:
     return data
 
 
+def set_options(node: Any, table: Any) -> None:
+    kind = type(table).__name__.removesuffix("T")
+    if hasattr(schema.BuiltinOptions2, kind):
+        node.builtinOptions2Type, node.builtinOptions2 = getattr(schema.BuiltinOptions2, kind), table
+    else:
+        node.builtinOptionsType, node.builtinOptions = getattr(schema.BuiltinOptions, kind), table
+
+
 def model_of(
     operator: str,
     *operands: Operand,
     using: Any = None,
-    result: DTypeLike | Quantized = np.float32,
+    result: Result | list[Result] = np.float32,
     outputs: int = 1,
     inputs: int = 1,
 ) -> Any:
     """The first `inputs` operands are inputs, and the others weights. The outputs' shapes are not declared.
 
-    A custom operator is `using` a dictionary, or bytes.
+    A custom operator is `using` a dictionary, or bytes. `result` is that of all `outputs`, or a list of each.
     """
     graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[])
     model = schema.ModelT(version=3, subgraphs=[graph], buffers=[schema.BufferT()], operatorCodes=[])
@@ -91,7 +100,7 @@ def append(
     operator: str,
     *operands: Operand,
     using: Any = None,
-    result: DTypeLike | Quantized = np.float32,
+    result: Result | list[Result] = np.float32,
     outputs: int = 1,
     inputs: int = 0,
 ) -> None:
@@ -104,7 +113,7 @@ def append(
         schema.OperatorCodeT(min(code, 127), operator if is_custom else None, version=version, builtinCode=code)
     )
 
-    def add_tensor(kind: DTypeLike | Quantized, shape: tuple[int, ...] = ()) -> int:
+    def add_tensor(kind: Result, shape: tuple[int, ...] = ()) -> int:
         dtype = kind.integers.dtype if isinstance(kind, Quantized) else kind
         graph.tensors.append(schema.TensorT(name=f"t{len(graph.tensors)}", type=type_code(dtype), shape=list(shape)))
         if isinstance(kind, Quantized):
@@ -122,19 +131,18 @@ def append(
         return index
 
     indices = graph.outputs + [-1 if operand is None else add_operand(operand) for operand in operands]
-    graph.outputs = [add_tensor(result) for _ in range(outputs)]
+    graph.outputs = list(map(add_tensor, result if isinstance(result, list) else [result] * outputs))
     node = schema.OperatorT(len(graph.operators), inputs=indices, outputs=graph.outputs)
     if is_custom:
         node.customOptions = list(using if isinstance(using, bytes) else flexbuffers.Dumps(using))
     elif using:
-        node.builtinOptionsType = getattr(schema.BuiltinOptions, type(using).__name__.removesuffix("T"))
-        node.builtinOptions = using
+        set_options(node, using)
     graph.operators.append(node)
 
 
-def serialize(model: Any) -> bytes:
+def serialize(model: Any, identifier: bytes = b"TFL3") -> bytes:
     builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    builder.Finish(model.Pack(builder), file_identifier=identifier)
     return bytes(builder.Output())
 
 
@@ -153,7 +161,21 @@ def run(interpreter: Any, values: list[Array]) -> list[Array]:
     ]
 
 
+# The code of each operator that LiteRT has been given, and whether it had a quantized operand.
+GIVEN_TO_LITERT: set[tuple[int, bool]] = set()
+
+
+def note_operators(content: bytes) -> None:
+    model = schema.Model.GetRootAs(content)
+    for graph in map(model.Subgraphs, range(model.SubgraphsLength())):
+        for node in map(graph.Operators, range(graph.OperatorsLength())):
+            operands = (graph.Tensors(index) for index in map(node.Inputs, range(node.InputsLength())) if index >= 0)
+            is_quantized = any(tensor.Quantization() for tensor in operands)
+            GIVEN_TO_LITERT.add((model.OperatorCodes(node.OpcodeIndex()).BuiltinCode(), is_quantized))
+
+
 def open_litert(content: bytes) -> Any:
+    note_operators(content)
     plain = litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     return litert.Interpreter(model_content=content, experimental_op_resolver_type=plain)
 

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "import/custom.hpp"
 #include "import/onnx/operators.hpp"
 #include "import/onnx/ports.hpp"
 #include "import/onnx/qdq.hpp"
@@ -39,6 +40,11 @@ constexpr uint32_t input = 1, output = 2, name = 3, op_type = 4, attribute = 5, 
 }
 namespace port_field {
 constexpr uint32_t name = 1, type = 2;
+}
+
+Operator<Node> operator_of(std::string_view type) {
+  auto custom = plain_operators().has(type) ? std::nullopt : custom_operator<Node>(type, [](Node& node) { return node.plain_attributes(); });
+  return custom ? std::move(*custom) : plain_operators().at(type);
 }
 
 bool is_standard(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
@@ -246,15 +252,14 @@ class GraphReader {
 
   void add_operations(Operation operation, const Setting& setting, std::vector<Operation>& operations) {
     const auto structured = structured_operators().find(operation.type);
-    const Operator<Node>* plain =
-        structured == structured_operators().end() ? &plain_operators().at(operation.type) : nullptr;
+    const auto plain = structured == structured_operators().end() ? std::optional(operator_of(operation.type)) : std::nullopt;
     if (setting.opset < oldest_opset || setting.opset > newest_opset) {
       unsupported("opset ", setting.opset, " is not in ", oldest_opset, "..", newest_opset);
     }
     for (const Slot slot : operation.inputs) use(slot);
     for (const Slot slot : operation.outputs) use(slot);  // so that writing to an initializer counts as twice
     Node node = node_of(operation, setting);
-    if (plain == nullptr) {
+    if (!plain) {
       const Control control{operation, node, context_, context_.draft, std::bind_front(&GraphReader::read_graph, this)};
       std::ranges::move(structured->second(control), std::back_inserter(operations));
       return node.finish();

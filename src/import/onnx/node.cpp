@@ -160,6 +160,24 @@ size_t Node::word_index(std::string_view name, std::span<const std::string_view>
   unsupported(name, " \"", word, "\" is not one of ", known);
 }
 
+Attributes Node::plain_attributes() {
+  Attributes all;
+  const auto as = []<class T>(T /*element*/, const auto& list) { return std::vector<T>(list.begin(), list.end()); };
+  for (const auto& [name, attribute] : std::vector(unread_)) {
+    Attribute& value = all[std::string(name)];
+    switch (const int64_t type = attribute.integer(field::type)) {
+      case kind::real: value = double{real(name)}; break;
+      case kind::integer: value = integer(name); break;
+      case kind::string: value = std::string(take(name).value_or(attribute).string(field::string)); break;
+      case kind::reals: value = as(0.0, reals(name)); break;
+      case kind::integers: value = integers(name); break;
+      case kind::strings: value = as(std::string(), strings(name)); break;
+      default: unsupported("attribute \"", name, "\": a custom operator takes no ", kind_name(type));
+    }
+  }
+  return all;
+}
+
 void Node::finish() const {
   std::string names;
   for (const auto& entry : unread_) names += text(names.empty() ? "\"" : ", \"", entry.first, '"');

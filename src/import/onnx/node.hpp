@@ -12,6 +12,7 @@
 #include "import/draft.hpp"
 #include "import/onnx/tensor.hpp"
 #include "import/operator.hpp"
+#include "tercel/operators.hpp"
 
 namespace tercel::onnx {
 
@@ -83,6 +84,9 @@ class Node {
     for (const auto& entry : choices) words.push_back(entry.first);
     return choices.begin()[word_index(name, words)].second;
   }
+
+  // Reads all that are numbers, strings or lists of them.
+  Attributes plain_attributes();
 
   // Refuses the attributes and outputs that are left over.
   void finish() const;

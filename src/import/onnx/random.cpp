@@ -1,9 +1,9 @@
 // Each node has a key in the session's state, which every call moves on.
 #include <bit>
-#include <numbers>
 
 #include "import/onnx/node.hpp"
 #include "import/onnx/tensor.hpp"
+#include "import/random.hpp"
 
 namespace tercel::onnx {
 namespace {
@@ -11,23 +11,15 @@ namespace {
 // From a key, a shape and the node's input, if it has one.
 using Distribution = std::function<Value(Value key, const Dims& shape, Value input)>;
 
-Value uniform_numbers(Value key, const Dims& shape) {
-  return key.builder().add(Random{}, DType::float32, shape, {&key, 1});
-}
-
 Distribution uniform(Node& node) {
   return [low = double{node.real("low", 0)}, high = double{node.real("high", 1)}](Value key, const Dims& shape, Value) {
     return uniform_numbers(key, shape) * (high - low) + low;
   };
 }
 
-// By the transform of Box and Muller.
 Distribution normal(Node& node) {
   return [mean = node.real("mean", 0), scale = node.real("scale", 1)](Value key, const Dims& shape, Value) {
-    const Value numbers = uniform_numbers(key, {2, shape.count()});
-    const Value radius = apply(Op::sqrt, apply(Op::log, slice(numbers, 0, 0, 1)) * -2.0);
-    const Value angle = slice(numbers, 0, 1, 1) * (2 * std::numbers::pi);
-    return reshape(radius * apply(Op::cos, angle) * scale + mean, shape);
+    return normal_numbers(key, shape) * scale + mean;
   };
 }
 
@@ -39,10 +31,8 @@ Distribution bernoulli(Node& /*node*/) {
 
 template <Distribution (*read_distribution)(Node&)>
 Lowering random(Node& node) {
-  // The low half counts the calls. The high half is the seed, or else the node's number among the bits of a NaN.
-  const uint32_t seed = node.has("seed") ? std::bit_cast<uint32_t>(node.real("seed")) : 0x7F800001U + node.number();
-  const uint64_t first_key = uint64_t{seed} << 32U;
-  node.keep_state(Constant::stored(DType::int64, {1}, copy_bytes(std::as_bytes(std::span(&first_key, 1)))));
+  node.keep_state(first_key(node.has("seed") ? std::optional(std::bit_cast<uint32_t>(node.real("seed"))) : std::nullopt,
+                            node.number()));
 
   const bool has_input = node.input_count() > 0;
   if (!has_input && !node.has("shape")) invalid_model("the required attribute \"shape\" is missing");

@@ -29,16 +29,21 @@ std::vector<Slot> inline_call(const Operation& caller, Block callee, std::vector
 
 }  // namespace
 
+const GraphReader::ControlReaders& GraphReader::control_readers() {
+  static const ControlReaders readers{{"ASSIGN_VARIABLE", &GraphReader::add_assignment},
+                                      {"CALL_ONCE", &GraphReader::add_call_once},
+                                      {"IF", &GraphReader::add_if},
+                                      {"READ_VARIABLE", &GraphReader::add_read},
+                                      {"STABLEHLO_CASE", &GraphReader::add_case},
+                                      {"STABLEHLO_COMPOSITE", &GraphReader::add_composite},
+                                      {"VAR_HANDLE", &GraphReader::add_handle},
+                                      {"WHILE", &GraphReader::add_while}};
+  return readers;
+}
+
 bool GraphReader::add_control(const Operation& operation, Node& node) {
-  static const std::map<std::string_view, void (GraphReader::*)(const Operation&, Node&)> readers{
-      {"ASSIGN_VARIABLE", &GraphReader::add_assignment},
-      {"CALL_ONCE", &GraphReader::add_call_once},
-      {"IF", &GraphReader::add_if},
-      {"READ_VARIABLE", &GraphReader::add_read},
-      {"VAR_HANDLE", &GraphReader::add_handle},
-      {"WHILE", &GraphReader::add_while}};
-  const auto found = readers.find(operation.type);
-  if (found == readers.end()) return false;
+  const auto found = control_readers().find(operation.type);
+  if (found == control_readers().end()) return false;
   for (const int tensor : operation.inputs) check_tensor(tensor);
   node.output_count();
   (this->*found->second)(operation, node);
@@ -77,18 +82,55 @@ void GraphReader::add_call_once(const Operation& operation, Node& node) {
   reading_.setup_graphs.insert(graph);
 }
 
+Block GraphReader::called_block(const Operation& operation, size_t graph, size_t first_argument) {
+  const auto arguments = std::span(operation.inputs).subspan(first_argument);
+  Call called = call(graph, kinds(arguments));
+  receive(operation.outputs, called.results, "outputs");
+  Block result;
+  result.results = inline_call(operation, std::move(called.block), slots(arguments), result.operations);
+  return result;
+}
+
+void GraphReader::add_block(const Operation& operation, Block block) {
+  std::ranges::move(block.operations, std::back_inserter(operations_));
+  operations_.push_back(operation.assignment(std::move(block.results), slots(operation.outputs)));
+}
+
+void GraphReader::add_composite(const Operation& operation, Node& node) {
+  // The decomposition has the attributes built in.
+  node.options(second_options + 21, {"name", "decomposition", "attributes", "attributes_format", "version"});
+  add_block(operation, called_block(operation, node.scalar<uint32_t>("decomposition"), 0));
+}
+
+Block GraphReader::chosen_block(const Operation& operation, std::span<const uint32_t> graphs, size_t first) {
+  if (graphs.size() == 1) return called_block(operation, graphs[0], 1);
+  const size_t half = graphs.size() / 2;
+  // An index out of range chooses the last.
+  const Lowering is_low = [middle = static_cast<double>(first + half)](const Inputs& in) {
+    return min(less_equal(0.0, in[0]), less(in[0], middle));
+  };
+  const Slot condition = reading_.draft.new_slot();
+  Block result{.operations = {operation.part({slot(operation.inputs[0])}, {condition}, is_low.lower)}};
+  for (size_t i = 0; i < operation.outputs.size(); ++i) result.results.push_back(reading_.draft.new_slot());
+  result.operations.push_back(operation.part({condition}, result.results));
+  reading_.draft.set_branch(result.operations.back(), {chosen_block(operation, graphs.first(half), first),
+                                                       chosen_block(operation, graphs.subspan(half), first + half)});
+  return result;
+}
+
+void GraphReader::add_case(const Operation& operation, Node& node) {
+  node.options(second_options + 23, {"branches"});
+  const auto graphs = node.vector<uint32_t>("branches");
+  if (operation.inputs.empty() || graphs.empty()) invalid_model("the index or the branches are missing");
+  use(operation.inputs[0]);
+  add_block(operation, chosen_block(operation, graphs, 0));
+}
+
 void GraphReader::add_if(const Operation& operation, Node& node) {
   node.options(92, {"then_subgraph_index", "else_subgraph_index"});
   if (operation.inputs.empty()) invalid_model("the condition is missing");
   use(operation.inputs[0]);
-  const auto arguments = std::span(operation.inputs).subspan(1);
-  const auto block = [&](std::string_view option) {
-    Call called = call(static_cast<uint32_t>(node.integer(option)), kinds(arguments));
-    receive(operation.outputs, called.results, "outputs");
-    Block result;
-    result.results = inline_call(operation, std::move(called.block), slots(arguments), result.operations);
-    return result;
-  };
+  const auto block = [&](std::string_view option) { return called_block(operation, node.scalar<uint32_t>(option), 1); };
   Branch branch{block("then_subgraph_index"), block("else_subgraph_index")};
   operations_.push_back(operation.part({slot(operation.inputs[0])}, slots(operation.outputs)));
   reading_.draft.set_branch(operations_.back(), std::move(branch));
@@ -157,7 +199,8 @@ GraphReader::Call GraphReader::call(size_t graph, const std::vector<Kind>& argum
     unsupported("all calls of subgraphs together have over ", most_called_size, " tensors and operators");
   }
   GraphReader callee(reading_, graph);
-  reading_.called_size += callee.tensors_.size() + callee.operators_.size() + arguments.size() + callee.outputs_.size();
+  reading_.called_size +=
+      1 + callee.tensors_.size() + callee.operators_.size() + arguments.size() + callee.outputs_.size();
   callee.receive(callee.inputs_, arguments, "inputs of a subgraph");
   std::vector<Operation> operations = callee.read_operations();
   std::vector<Kind> results = callee.kinds(callee.outputs_);

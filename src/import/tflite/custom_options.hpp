@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstddef>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
 
+#include "tercel/operators.hpp"
+
 namespace tercel::tflite {
+
+// As `Attributes` describes it.
+Attributes custom_attributes(std::span<const std::byte> options);
 
 // The numbers and flags in a FlexBuffers map, where most custom operators keep their options.
 class CustomOptions {
@@ -19,7 +23,7 @@ class CustomOptions {
   void finish() const;
 
  private:
-  std::map<std::string, double> numbers_;
+  Attributes unread_;
 };
 
 }  // namespace tercel::tflite

@@ -3,19 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "import/custom.hpp"
+#include "import/tflite/builtins.hpp"
+#include "import/tflite/custom_options.hpp"
 #include "import/tflite/quantized.hpp"
+#include "import/tflite/slots.hpp"
 #include "import/tflite/tensor.hpp"
 
 namespace tercel::tflite {
 namespace {
-
-namespace graph_slot {
-constexpr int tensors = 0, inputs = 1, outputs = 2, operators = 3;
-}
-namespace operator_slot {
-constexpr int code_index = 0, inputs = 1, outputs = 2, options_type = 3, options = 4, custom_options = 5,
-              intermediates = 8, second_options_type = 11;
-}
 
 const OperatorTable<Node>& operators() {
   static const OperatorTable<Node> table{each(through_floats, elementwise_operators()),
@@ -24,6 +20,11 @@ const OperatorTable<Node>& operators() {
                                          each(through_floats, window_operators()),
                                          each(on_integers, shape_operators()),
                                          each(on_integers, slice_operators()),
+                                         each(through_floats, circle_operators()),
+                                         each(through_floats, suppression_operators()),
+                                         index_operators(),
+                                         patch_operators(),
+                                         random_operators(),
                                          product_operators(),
                                          detection_operators(),
                                          mediapipe_operators(),
@@ -32,7 +33,24 @@ const OperatorTable<Node>& operators() {
   return table;
 }
 
+Operator<Node> operator_of(std::string_view type) {
+  if (operators().has(type)) return operators().at(type);
+  constexpr std::string_view prefix = "custom ";
+  if (!type.starts_with(prefix)) refuse_operator(type);
+  auto custom = custom_operator<Node>(type.substr(prefix.size()),
+                                      [](Node& node) { return custom_attributes(node.custom_options()); });
+  if (!custom) refuse_operator(type);
+  return std::move(*custom);
+}
+
 }  // namespace
+
+std::vector<std::string> GraphReader::operator_names() {
+  std::vector<std::string> names;
+  for (const std::string_view name : operators().names()) names.emplace_back(name);
+  for (const auto& entry : control_readers()) names.emplace_back(entry.first);
+  return names;
+}
 
 GraphReader::GraphReader(Reading& reading, size_t index)
     : reading_(reading),
@@ -71,12 +89,12 @@ void GraphReader::use(int tensor) {
   tensor_type(table);
   if (reading_.draft.constant(slots_[tensor])) return;
   if (is_variable(table) && std::ranges::count(inputs_, tensor) == 0) {
-    if (reading_.file.constant(table)) unsupported("a variable tensor with data is not supported");
+    if (reading_.file.constant(table, tensors_)) unsupported("a variable tensor with data is not supported");
     slots_[tensor] = variable(text(tensor_name(table), '@', index_, '.', tensor), tensor);
   } else if (is_computed_[tensor]) {
     check_computable(table);
   } else {
-    reading_.draft.constant(slots_[tensor]) = reading_.file.constant(table);
+    reading_.draft.constant(slots_[tensor]) = reading_.file.constant(table, tensors_);
   }
 }
 
@@ -117,22 +135,17 @@ void GraphReader::add_operation(const Table& table, size_t number) {
   if (!operation.outputs.empty()) operation.name = tensor_name(tensors_[operation.outputs[0]]);
   if (operation.name.empty()) operation.name = text('#', number);
   reading_.refusals.attempt("node", operation.name, operation.type, [&] {
-    Node node(operation, tensors_, table.scalar<uint8_t>(operator_slot::options_type),
-              table.table(operator_slot::options), table.bytes(operator_slot::custom_options),
-              tensors_in(table, operator_slot::intermediates));
+    Node node(operation, reading_.file, tensors_, table, tensors_in(table, operator_slot::intermediates));
     if (!add_control(operation, node)) add_computation(operation, node);
-    if (table.scalar<uint8_t>(operator_slot::second_options_type) != 0) {
-      unsupported("builtin_options_2 is not supported");
-    }
   });
 }
 
 void GraphReader::add_computation(Operation& operation, Node& node) {
-  const Operator<Node>& entry = operators().at(operation.type);
+  const Operator<Node> entry = operator_of(operation.type);
   for (const int tensor : operation.inputs) use(tensor);
   for (const int tensor : operation.outputs) use(tensor);
   entry.bind(node, operation);
-  const std::vector<Slot> inputs = slots(operation.inputs);
+  std::vector<Slot> inputs = slots(operation.inputs);
   std::vector<Slot> outputs = slots(operation.outputs);
   for (const size_t index : node.updated()) {
     outputs.push_back(index < inputs.size() ? inputs[index] : no_slot);
@@ -140,7 +153,12 @@ void GraphReader::add_computation(Operation& operation, Node& node) {
       invalid_model("input ", index, " holds state, so it must be a variable tensor and no input of the subgraph");
     }
   }
-  operations_.push_back(operation.part(inputs, std::move(outputs), std::move(operation.lower)));
+  if (node.state()) {
+    inputs.push_back(
+        reading_.draft.new_variable(text(operation.name, '@', reading_.draft.variable_count()), node.state()));
+    outputs.push_back(inputs.back());
+  }
+  operations_.push_back(operation.part(std::move(inputs), std::move(outputs), std::move(operation.lower)));
 }
 
 }  // namespace tercel::tflite

@@ -19,7 +19,7 @@ namespace tercel::tflite {
 // What the subgraphs of one program share.
 struct Reading {
   File& file;
-  Draft draft{"tflite"};
+  Draft draft{file.is_circle() ? "circle" : "tflite"};
   Refusals refusals;
   Block setup;
   std::set<size_t> setup_graphs;
@@ -38,6 +38,8 @@ class GraphReader {
   const std::vector<int>& inputs() const { return inputs_; }
   const std::vector<int>& outputs() const { return outputs_; }
   std::vector<Operation> read_operations();
+  // Of all that any subgraph may hold.
+  static std::vector<std::string> operator_names();
   // After the operations. It has the tensor's name unless it is given one.
   Port port(int tensor, bool is_input, std::optional<std::string_view> name);
   Slot slot(int tensor) const { return tensor == no_slot ? no_slot : slots_[tensor]; }
@@ -60,6 +62,8 @@ class GraphReader {
   void add_computation(Operation& operation, Node& node);
 
   // control.cpp
+  using ControlReaders = std::map<std::string_view, void (GraphReader::*)(const Operation&, Node&)>;
+  static const ControlReaders& control_readers();
   // False if the operator is neither control flow nor about a resource variable.
   bool add_control(const Operation& operation, Node& node);
   void add_handle(const Operation& operation, Node& node);
@@ -68,6 +72,14 @@ class GraphReader {
   void add_call_once(const Operation& operation, Node& node);
   void add_if(const Operation& operation, Node& node);
   void add_while(const Operation& operation, Node& node);
+  void add_case(const Operation& operation, Node& node);
+  void add_composite(const Operation& operation, Node& node);
+  // Calls `graph` with the operation's inputs from `first_argument` on.
+  Block called_block(const Operation& operation, size_t graph, size_t first_argument);
+  // Calls the one of `graphs` that the first input names. They have the numbers from `first` on.
+  Block chosen_block(const Operation& operation, std::span<const uint32_t> graphs, size_t first);
+  // Appends operations that set the outputs to the results of `block`.
+  void add_block(const Operation& operation, Block block);
   const std::string& handle(int tensor) const;
   std::vector<Kind> kinds(std::span<const int> tensors);
   void receive(std::span<const int> tensors, const std::vector<Kind>& given, std::string_view noun);

@@ -50,6 +50,19 @@ Program read_program(File& file, const std::optional<Table>& signature) {
 
 }  // namespace
 
+bool is_model(std::span<const std::byte> bytes) {
+  if (bytes.size() < 8) return false;
+  const std::string_view identifier(reinterpret_cast<const char*>(&bytes[4]), 4);
+  return identifier == "TFL3" || identifier == "CIR0";
+}
+
+std::vector<std::string> operator_names(bool of_circle) {
+  const OperatorTable<Node> own{circle_operators()};
+  std::vector<std::string> names = GraphReader::operator_names();
+  std::erase_if(names, [&](const std::string& name) { return own.has(name) != of_circle; });
+  return names;
+}
+
 Program read_model(const SharedBytes& bytes) {
   const auto file = std::make_shared<File>(bytes);
   Program program = read_program(*file, std::nullopt);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 
+#include "import/tflite/slots.hpp"
 #include "import/tflite/tensor.hpp"
 #include "tensor/element.hpp"
 
@@ -14,6 +15,22 @@ bool any_complex(std::span<const Table> tensors, std::span<const Slot> slots) {
 }
 
 }  // namespace
+
+Node::Node(const Operation& operation, const File& file, std::span<const Table> tensors, const Table& table,
+           std::vector<int> intermediates)
+    : operation_(operation),
+      file_(file),
+      tensors_(tensors),
+      options_type_(table.scalar<uint8_t>(operator_slot::options_type)),
+      options_(table.table(operator_slot::options)),
+      custom_options_(file.custom_options(table)),
+      intermediates_(std::move(intermediates)) {
+  const int second_type = table.scalar<uint8_t>(operator_slot::second_options_type);
+  if (second_type == 0) return;
+  if (options_.slot_count() > 0) invalid_model("the node has both builtin_options and builtin_options_2");
+  options_type_ = second_options + second_type;
+  options_ = table.table(operator_slot::second_options);
+}
 
 void Node::require(std::initializer_list<size_t> inputs) const {
   for (const size_t index : inputs) {
@@ -28,6 +45,10 @@ DType Node::input_type(size_t index) const { return tensor_type(tensors_[operati
 DType Node::output_type(size_t index) const { return tensor_type(tensors_[operation_.outputs[index]]); }
 
 int64_t Node::output_count() { return outputs_given_ = std::ssize(operation_.outputs); }
+
+void Node::expect_outputs(int64_t count) {
+  if (output_count() != count) invalid_model("expected ", count, " outputs");
+}
 
 bool Node::is_quantized() const {
   const auto has_scale = [&](Slot slot) {
@@ -65,6 +86,11 @@ double Node::zero_point() const {
   return zeros.empty() ? 0 : static_cast<double>(zeros[0]);
 }
 
+std::optional<Microscaling> Node::microscaling() {
+  gives_microscaled_ = true;
+  return read_microscaling(tensors_[operation_.outputs[0]]);
+}
+
 bool Node::has_complex_input() const { return any_complex(tensors_, operation_.inputs); }
 
 ComplexTensors Node::complex_tensors() {
@@ -98,7 +124,9 @@ bool Node::flag(std::string_view name, bool otherwise) const {
   return options_.scalar<uint8_t>(slot_of(name), otherwise ? 1 : 0) != 0;
 }
 
-Dims Node::dims(std::string_view name) const { return options_.dims(slot_of(name)); }
+Dims Node::dims(std::string_view name) const {
+  return options_type_ < second_options ? options_.dims(slot_of(name)) : Dims(vector<int64_t>(name));
+}
 
 size_t Node::enumerator(std::string_view name, size_t count) const {
   const size_t value = options_.scalar<uint8_t>(slot_of(name));
@@ -111,6 +139,9 @@ Activation Node::activation() const { return choice<Activation>("activation", {{
 void Node::finish() const {
   if (!takes_complex_ && (has_complex_input() || any_complex(tensors_, operation_.outputs))) {
     unsupported("the operator does not take complex64");
+  }
+  for (const Slot output : operation_.outputs) {
+    if (!gives_microscaled_ && read_microscaling(tensors_[output])) unsupported("only QUANTIZE gives MXFP4 or MXINT8");
   }
   for (auto slot = static_cast<int>(names_.size()); slot < options_.slot_count(); ++slot) {
     if (options_.has(slot)) unsupported("the option in slot ", slot, " is not supported");

@@ -9,14 +9,20 @@ namespace {
 Lowering fully_connected(Node& node) {
   node.options(8,
                {"activation", "weights_format", "keep_num_dims", "asymmetric_quantize_inputs", "quantized_bias_type"});
-  if (node.flag("weights_format")) unsupported("a shuffled weights_format is not supported");
-  return [product = MatrixProduct(node), activation = node.activation(),
+  constexpr uint8_t circle_shuffled = 127;  // [outputs / 16, inputs, 16]
+  const bool is_shuffled = node.flag("weights_format");
+  if (is_shuffled && (node.scalar<uint8_t>("weights_format") != circle_shuffled || node.is_quantized())) {
+    unsupported("a shuffled weights_format is not supported for integers");
+  }
+  return [is_shuffled, product = MatrixProduct(node), activation = node.activation(),
           keeps_axes = node.flag("keep_num_dims")](const Inputs& in) {
     if (in[1].rank() != 2) invalid_model("expected weights [outputs,inputs], got ", in[1].shape());
     Quantized x = product.codings.input(in, 0);
     if (!keeps_axes) x.integers = reshape(x.integers, {-1, in[1].size(1)});
-    return product(x, rearranged(product.codings.input(in, 1), flipped),
-                   in[2] ? reshape(in[2], {in[1].size(0)}) : Value(), product.codings.target(in, activation));
+    Quantized weights = product.codings.input(in, 1);
+    if (is_shuffled) weights.integers = reshape(flipped(reshape(in[1], {-1, in[1].size(1), 16})), in[1].shape());
+    return product(x, rearranged(weights, flipped), in[2] ? reshape(in[2], {in[1].size(0)}) : Value(),
+                   product.codings.target(in, activation));
   };
 }
 

@@ -229,8 +229,7 @@ std::vector<Value> lower_layers(const Settings& settings, std::span<const Direct
 }
 
 Lowering layers(Node& node, Settings settings, std::vector<Direction> directions, size_t auxiliary_index = 0) {
-  const int64_t outputs = settings.merges_outputs ? 1 : 2;
-  if (node.output_count() != outputs) invalid_model("expected ", outputs, " outputs");
+  node.expect_outputs(settings.merges_outputs ? 1 : 2);
   if (!is_float(node.input_type(0))) {
     settings.intermediates = node.intermediates();
     if (settings.cell != Cell::lstm || directions.size() > 1 || settings.activation ||

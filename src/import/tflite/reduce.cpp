@@ -1,3 +1,5 @@
+#include "import/tflite/reduce.hpp"
+
 #include "import/formulas.hpp"
 #include "import/halves.hpp"
 #include "import/numbers.hpp"
@@ -7,11 +9,6 @@
 
 namespace tercel::tflite {
 namespace {
-
-// A sum wraps in the type of its terms.
-Value plain_reduce(Value x, Reduction kind, const Dims& axes) {
-  return cast(reduce(is_narrow(x.type()) && kind == Reduction::sum ? cast(x, DType::int32) : x, kind, axes), x.type());
-}
 
 template <Reduction kind>
 Lowering reduction(Node& node) {
@@ -66,6 +63,10 @@ Lowering local_response_normalization(Node& node) {
 }
 
 }  // namespace
+
+Value plain_reduce(Value x, Reduction kind, const Dims& axes) {
+  return cast(reduce(is_narrow(x.type()) && kind == Reduction::sum ? cast(x, DType::int32) : x, kind, axes), x.type());
+}
 
 Operators reduce_operators() {
   const Operators all{

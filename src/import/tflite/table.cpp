@@ -1,5 +1,6 @@
 #include "import/tflite/table.hpp"
 
+#include <flatbuffers/buffer.h>
 #include <flatbuffers/table.h>
 
 #include <algorithm>
@@ -36,6 +37,8 @@ Table Table::root(std::span<const std::byte> file) {
   const std::span flat(reinterpret_cast<const uint8_t*>(file.data()), std::min<size_t>(file.size(), INT32_MAX - 1));
   return {flat, Table(flat, nullptr).follow(flat.data())};
 }
+
+bool Table::is_circle() const { return file_.size() >= 8 && flatbuffers::BufferHasIdentifier(file_.data(), "CIR0"); }
 
 int Table::slot_count() const {
   if (start_ == nullptr) return 0;

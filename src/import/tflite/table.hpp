@@ -18,6 +18,8 @@ class Table {
   // `file` is aligned to 8 bytes.
   static Table root(std::span<const std::byte> file);
 
+  // Whether the file is Samsung ONE's dialect of the format.
+  bool is_circle() const;
   bool has(int slot) const;
   // No field has this slot or a later one.
   int slot_count() const;

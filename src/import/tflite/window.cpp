@@ -14,36 +14,56 @@
 namespace tercel::tflite {
 namespace {
 
-// The options that convolutions and pools share.
-struct Geometry {
-  explicit Geometry(const Node& node) : is_same(node.choice("padding", {true, false})), activation(node.activation()) {
-    read(node, &WindowAxis::stride, "stride_h", "stride_w", 0);
+// The options that convolutions and pools share, for so many spatial axes.
+template <int rank>
+struct GeometryOf {
+  using Axes = std::array<WindowAxis, rank>;
+
+  explicit GeometryOf(const Node& node) : is_same(node.choice("padding", {true, false})), activation(node.activation()) {
+    read(node, &WindowAxis::stride, {"stride_d", "stride_h", "stride_w"}, 0);
   }
 
-  void read(const Node& node, int64_t WindowAxis::* member, const char* rows, const char* columns, int otherwise) {
-    axes[0].*member = window_number(rows, node.integer(rows, otherwise));
-    axes[1].*member = window_number(columns, node.integer(columns, otherwise));
+  // The last of `names` count.
+  void read(const Node& node, int64_t WindowAxis::* member, std::initializer_list<const char*> names, int otherwise) {
+    for (int i = 0; i < rank; ++i) {
+      const char* name = names.end()[i - rank];
+      axes[i].*member = window_number(name, node.integer(name, otherwise));
+    }
   }
 
   // Over an image of shape `image`. Weights, if there are any, give the size.
-  Window window(const Dims& image, Value weights = {}) const {
-    if (image.rank() != 4) invalid_model("expected an image of rank 4, got ", image);
-    Window padded = axes;
-    for (int i = 0; i < 2; ++i) {
+  Axes window(const Dims& image, Value weights = {}) const {
+    if (image.rank() != rank + 2) invalid_model("expected an image of rank ", rank + 2, ", got ", image);
+    Axes padded = axes;
+    for (int i = 0; i < rank; ++i) {
       if (weights) padded[i].size = window_number("the filter size", weights.size(1 + i));
       if (is_same) pad_same(padded[i], image[1 + i]);
     }
     return padded;
   }
 
+  // What `convolve_back` gives for the window from x to a result of `shape`. The padding is that of a convolution over that result.
+  template <class Convolve>
+  Value transposed(Value x, Value weights, const Dims& shape, const Convolve& convolve_back) const {
+    shape.count();  // throws if a size is negative
+    Axes cropped = window(shape, weights);
+    for (int i = 0; i < rank; ++i) crop_to(cropped[i], x.size(1 + i), shape[1 + i]);
+    const Value result = convolve_back(cropped);
+    if (result.shape() != shape) invalid_model("the result ", result.shape(), " is not the stated ", shape);
+    return result;
+  }
+
   bool is_same;
   Activation activation;
-  Window axes;
+  Axes axes;
 };
 
-Geometry dilated_geometry(const Node& node) {
-  Geometry geometry(node);
-  geometry.read(node, &WindowAxis::dilation, "dilation_h", "dilation_w", 1);
+using Geometry = GeometryOf<2>;
+
+template <int rank = 2>
+GeometryOf<rank> dilated_geometry(const Node& node) {
+  GeometryOf<rank> geometry(node);
+  geometry.read(node, &WindowAxis::dilation, {"dilation_d", "dilation_h", "dilation_w"}, 1);
   return geometry;
 }
 
@@ -80,26 +100,45 @@ Lowering depthwise_convolution(Node& node) {
   };
 }
 
-// The inputs are the result's shape, weights, x and bias. The padding is that of a convolution over the result.
+// The inputs are the result's shape, weights, x and bias.
 Lowering transposed_convolution(Node& node) {
   node.options(49, {"padding", "stride_w", "stride_h", "activation", "quantized_bias_type"});
   return [geometry = Geometry(node), codings = product_codings(node, 2, 1)](const Inputs& in) {
-    const Dims shape = read_dims(in[0]);
-    shape.count();  // throws if a size is negative
-    Window window = geometry.window(shape, in[1]);
-    for (int i = 0; i < 2; ++i) crop_to(window[i], in[2].size(1 + i), shape[1 + i]);
-    const Value result = codings ? convolve_transposed(as_integers(codings.input(in, 2)), codings.input(in, 1), in[3],
-                                                       window, 1, codings.target(in, geometry.activation))
-                                 : geometry.activation(convolve_transposed(in[2], in[1], in[3], window));
-    if (result.shape() != shape) invalid_model("the result ", result.shape(), " is not the stated ", shape);
-    return result;
+    return geometry.transposed(in[2], in[1], read_dims(in[0]), [&](const Window& window) {
+      if (!codings) return geometry.activation(convolve_transposed(in[2], in[1], in[3], window));
+      return convolve_transposed(as_integers(codings.input(in, 2)), codings.input(in, 1), in[3], window, 1, codings.target(in, geometry.activation));
+    });
+  };
+}
+
+GeometryOf<3> volume_geometry(Node& node) {
+  node.options(106, {"padding", "stride_d", "stride_w", "stride_h", "activation", "dilation_d", "dilation_w", "dilation_h"});
+  if (node.is_quantized()) unsupported("quantized tensors are not supported");
+  return dilated_geometry<3>(node);
+}
+
+// The weights are [depth, height, width, inputs, outputs].
+Lowering volume_convolution(Node& node) {
+  return [geometry = volume_geometry(node)](const Inputs& in) {
+    const Value weights = move_axis(in[1], -1, 0);
+    return geometry.activation(convolve(in[0], weights, in[2], geometry.window(in[0].shape(), weights)));
+  };
+}
+
+// As TRANSPOSE_CONV, with weights [depth, height, width, outputs, inputs].
+Lowering transposed_volume_convolution(Node& node) {
+  return [geometry = volume_geometry(node)](const Inputs& in) {
+    const Value weights = move_axis(in[1], -2, 0);
+    return geometry.transposed(in[2], weights, read_dims(in[0]), [&](std::span<const WindowAxis> window) {
+      return geometry.activation(convolve_transposed(in[2], weights, in[3], window));
+    });
   };
 }
 
 Geometry pool_geometry(Node& node) {
   node.options(5, {"padding", "stride_w", "stride_h", "filter_width", "filter_height", "activation"});
   Geometry geometry(node);
-  geometry.read(node, &WindowAxis::size, "filter_height", "filter_width", 0);
+  geometry.read(node, &WindowAxis::size, {"filter_height", "filter_width"}, 0);
   return geometry;
 }
 
@@ -162,6 +201,8 @@ Lowering resize_nearest(Node& node) {
 Operators window_operators() {
   const Operators all{
       {"AVERAGE_POOL_2D", 1, 1, pooling<Pooling::average>}, {"CONV_2D", 2, 3, convolution},
+{"CONV_3D", 2, 3, volume_convolution},
+{"CONV_3D_TRANSPOSE", 3, 4, transposed_volume_convolution},
       {"DEPTHWISE_CONV_2D", 2, 3, depthwise_convolution},   {"L2_POOL_2D", 1, 1, l2_pool},
       {"MAX_POOL_2D", 1, 1, pooling<Pooling::max>},         {"RESIZE_BILINEAR", 2, 2, resize_bilinear},
       {"RESIZE_NEAREST_NEIGHBOR", 2, 2, resize_nearest},    {"TRANSPOSE_CONV", 3, 4, transposed_convolution},
