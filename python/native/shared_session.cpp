@@ -120,7 +120,15 @@ void SharedSession::restore_state(const nb::dict& arrays) {
   Turn(*this)->restore_state(state);
 }
 
-SharedSession SharedSession::signature(std::string_view name) { return {Turn(*this)->signature(name), mutex_}; }
+SharedSession SharedSession::signature(std::string_view name) {
+  const Turn turn(*this);
+  Session other = [&] {
+    // This waits for any planning, which may be waiting for the GIL in a custom operator.
+    const nb::gil_scoped_release unlocked;
+    return turn->signature(name);
+  }();
+  return {std::move(other), mutex_};
+}
 
 SharedSession::Turn::Turn(SharedSession& shared) : lock_(*shared.mutex_, std::try_to_lock), session_(&shared.session_) {
   if (lock_) return;

@@ -18,6 +18,11 @@ DEVICE = os.environ.get("TERCEL_TEST_DEVICE", "cpu")
 WriteModel = Callable[[str], Path]
 
 
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """One module judges what the others have checked."""
+    items.sort(key=lambda item: item.path.name == "test_operator_coverage.py")
+
+
 @pytest.fixture
 def write_model(tmp_path: Path) -> WriteModel:
     """Saves a graph in ONNX's text syntax: `(float[2] x) => (float[2] y) { y = Neg(x) }`."""

@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 import tercel
 from operands import noise
-from tflite_models import Quantized, model_of, options, run, serialize
+from tflite_models import Quantized, model_of, options, run, run_litert, serialize
 
 X, W = noise(2, 3), noise(3)
 
@@ -126,6 +126,12 @@ def test_old_files_have_only_the_short_operator_code() -> None:
     model = addition("code", deprecatedBuiltinCode=schema.BuiltinOperator.MUL)
     model.subgraphs[0].operators[0].builtinOptions = None
     np.testing.assert_array_equal(run(load(model), [X])[0], X * W)
+
+
+def test_bfloat16_weights() -> None:
+    model = model_of("CAST", (W.view(np.uint32) >> 16).astype(np.uint16), inputs=0)
+    model.subgraphs[0].tensors[0].type = schema.TensorType.BFLOAT16
+    np.testing.assert_array_equal(run(load(model), []), run_litert(serialize(model), []))
 
 
 def test_weights_after_the_flatbuffer() -> None:

@@ -7,7 +7,7 @@ from ai_edge_litert import schema_py_generated as schema
 import tercel
 from operands import assert_same, floats, grid, mask, noise, scalar
 from tflite_graphs import Graph, graphs
-from tflite_models import Quantized, check, model_of, options, run, run_litert, run_on, serialize
+from tflite_models import Quantized, check, check_quantized_twin, model_of, options, run, run_litert, run_on, serialize
 
 X = noise(3, 5, 4)
 
@@ -21,6 +21,8 @@ def agree(model, *values):
     content = model if isinstance(model, bytes) else serialize(model)
     for device in "cpu", "reference":
         assert_same(run_on(device, content, list(values)), run_litert(content, list(values)), device)
+    if not isinstance(model, bytes):
+        check_quantized_twin(content, list(values))
 
 
 @pytest.fixture(params=[np.float32, np.int8, np.uint8])
@@ -38,6 +40,7 @@ def test_moving_floats_and_quantized_integers(typed):
     of, result = typed
     for k in 1, 3, 4:
         check("TOPK_V2", of(X.round()), k, result=[result, np.int32])
+    check("UNIQUE", of(noise(30).round()), result=[result, np.int32], using=options("Unique"))
     check("MATRIX_DIAG", of(X), result=result)
     check("MATRIX_SET_DIAG", of(X), of(noise(3, 4)), result=result)
     check("MATRIX_SET_DIAG", of(noise(2, 5)), of(noise(2)), result=result)
@@ -75,6 +78,22 @@ def test_segments(dtype):
         check(f"UNSORTED_SEGMENT_{case['kind']}", x, case["ids"], 5, result=dtype)
 
 
+def test_densify():
+    for values in floats(1, -2, 3), Quantized(np.int8([1, -2, 3]), 0.5):
+        model = model_of("DENSIFY", values, result=values if isinstance(values, Quantized) else np.float32, inputs=0)
+        rows = schema.DimensionMetadataT(schema.DimensionType.DENSE, 3)
+        segments, columns = schema.Int32VectorT([0, 2, 2, 3]), schema.Int32VectorT([0, 3, 1])
+        entries = schema.DimensionMetadataT(schema.DimensionType.SPARSE_CSR, 0, 1, segments, 1, columns)
+        tensor = model.subgraphs[0].tensors[0]
+        tensor.shape, tensor.sparsity = [3, 4], schema.SparsityParametersT([0, 1], None, [rows, entries])
+        agree(serialize(model))
+
+
+def test_reverse_sequence():
+    for along, across, lengths in (1, 0, [5, 0, 3]), (0, 2, [1, 2, 3, 3]):
+        check("REVERSE_SEQUENCE", X, lengths, using=options("ReverseSequence", seqDim=along, batchDim=across))
+
+
 def test_sparse_lookup():
     for combiner in range(3):
         places = [[0, 0, 0], [0, 0, 1], [1, 1, 0], [1, 1, 1], [2, 0, 0]]
@@ -87,8 +106,9 @@ def test_sparse_lookup():
 
 @pytest.mark.parametrize("sigma", [None, 0, 0.4])
 def test_non_max_suppression(sigma):
-    boxes, scores = noise(40, 4, low=0, high=1), noise(40, low=-0.2, high=1)
-    scores[3] = 0
+    # LiteRT takes equal scores in any order, and a box without area again and again.
+    corners, scores = noise(40, 2, low=0, high=1), np.float32(noise(40).argsort() - 8) / 32
+    boxes = np.hstack([corners, corners + noise(40, 2, low=0.1, high=0.6) * np.sign(noise(40, 2))])
     for case in grid(limit=[1, 6, 50], overlap=[0, 0.3, 1], least=[0, 0.5]):
         operands = boxes, scores, case["limit"], scalar(case["overlap"]), scalar(case["least"])
         if sigma is None:
@@ -118,6 +138,7 @@ def test_bits(dtype):
 
 
 def test_elementwise_from_stablehlo():
+    check("ATAN2", X.round(), noise(3, 5, 4, seed=1).round())
     check("BITCAST", X, result=np.uint32)
     check("STABLEHLO_AND", mask(9), mask(9, seed=1), result=np.bool_)
     for case in grid(name=["ADD", "MULTIPLY", "MAXIMUM", "MINIMUM"], dtype=[np.float32, np.int32]):

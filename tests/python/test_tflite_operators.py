@@ -178,6 +178,25 @@ def test_windows(padding: int, rows: int, columns: int, activation: int) -> None
     check("TRANSPOSE_CONV", [2, height + rows - 1, width + columns - 1, 4], weights, x, noise(4), using=using)
 
 
+@pytest.mark.parametrize("padding", [SAME, VALID])
+@pytest.mark.parametrize(
+    ("strides", "dilations", "activation"),
+    [((1, 1, 1), (1, 1, 1), 0), ((2, 1, 3), (1, 2, 1), 1), ((1, 2, 1), (2, 1, 2), 3)],
+)
+def test_volumes(padding: int, strides: tuple[int, ...], dilations: tuple[int, ...], activation: int) -> None:
+    names = ["strideD", "strideH", "strideW", "dilationDFactor", "dilationHFactor", "dilationWFactor"]
+    using = options(
+        "Conv3D",
+        padding=padding,
+        fusedActivationFunction=activation,
+        **dict(zip(names, strides + dilations, strict=True)),
+    )
+    x, weights = noise(2, 6, 7, 8, 3), noise(3, 2, 4, 3, 5) / 9
+    check("CONV_3D", x, weights, noise(5), using=using)
+    (y,) = run_litert(serialize(model_of("CONV_3D", x, weights, using=using)), [x])
+    check("CONV_3D_TRANSPOSE", list(x.shape), weights, y, noise(3), using=using)
+
+
 @pytest.mark.parametrize("size", [[18, 16], [9, 8], [1, 21], [17, 5], [4, 1]], ids=str)
 def test_resize(size: list[int]) -> None:
     for fields in grid(alignCorners=[False, True], halfPixelCenters=[False, True]):

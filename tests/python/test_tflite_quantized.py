@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 from conftest import DEVICE
 from operands import Array, assert_same, floats, grid, mask, noise
-from tflite_models import Operand, Quantized, as_array, model_of, options, run_litert, run_on, serialize
+from tflite_models import Operand, Quantized, as_array, model_of, options, run_litert, run_on, serialize, stored
 
 SAME, VALID = 0, 1
 every_type = pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int16])
@@ -203,6 +204,35 @@ def test_int4_weights() -> None:
         ("FULLY_CONNECTED", weights_for(np.int8, 7, 15, is_int4=True), options("FullyConnected")),
     ]:
         check(operator, x, weights, bias_for(x, weights), result=result, using=using)
+
+
+def in_blocks(model: Any, weights: int, scales: Array) -> bytes:
+    graph = model.subgraphs[0]
+    blocks = schema.BlockwiseQuantizationT(scales=len(graph.tensors), zeroPoints=-1, blockSize=32)
+    graph.tensors[weights].quantization = schema.QuantizationParametersT(detailsType=2, details=blocks)
+    graph.tensors.append(schema.TensorT(scales.shape, schema.TensorType.FLOAT16, len(model.buffers)))
+    model.buffers.append(schema.BufferT(data=stored(scales)))
+    return serialize(model)
+
+
+def test_blockwise_weights() -> None:
+    # LiteRT rounds each row of x to 8 bits, which leaves these numbers as they are.
+    x = noise(3, 96, low=-128, high=127).round()
+    x[:, :2] = -128, 127
+    weights, scales = weights_for(np.int8, 5, 96, is_int4=True), noise(5, 3, low=0.1, high=1, dtype=np.float16)
+    lookup = model_of("EMBEDDING_LOOKUP", [4, 0], weights)
+    product = model_of("FULLY_CONNECTED", x, weights, noise(5), using=options("FullyConnected"))
+    for model, value in (lookup, np.array([4, 0], np.int32)), (product, x):
+        content = in_blocks(model, 1, scales)
+        assert_same(run_on("cpu", content, [value]), run_litert(content, [value]), "")
+
+
+def test_int2_weights() -> None:
+    levels = noise(3, 8, low=0, high=4, dtype=np.int8) - 2
+    model = model_of("DEQUANTIZE", Quantized(levels, 0.5), inputs=0)
+    model.subgraphs[0].tensors[0].type = schema.TensorType.INT2
+    model.buffers[1].data = ((levels & 3).reshape(-1, 4) << [0, 2, 4, 6]).sum(1).astype(np.uint8)
+    assert_same(run_on("cpu", serialize(model), []), [levels * np.float32(0.5)], "")
 
 
 @pytest.mark.parametrize("batch", [1, 3])

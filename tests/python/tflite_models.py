@@ -161,7 +161,7 @@ def run(interpreter: Any, values: list[Array]) -> list[Array]:
     ]
 
 
-# The code of each operator that LiteRT has been given, and whether it had a quantized operand.
+# The code of each operator that has been compared with LiteRT, and whether it had quantized operands.
 GIVEN_TO_LITERT: set[tuple[int, bool]] = set()
 
 
@@ -189,8 +189,69 @@ def run_on(device: str, content: bytes, values: list[Array]) -> list[Array]:
         return run(tercel.Interpreter(model_content=content), values)
 
 
+# LiteRT has no quantized form of these, or it is no mere rounding of the float one and has tests of its own.
+WITHOUT_TWIN = {
+    "BATCH_MATMUL",
+    "BITCAST",
+    "CAST",
+    "CONV_2D",
+    "CONV_3D",
+    "CONV_3D_TRANSPOSE",
+    "DEPTHWISE_CONV_2D",
+    "FULLY_CONNECTED",
+    "TRANSPOSE_CONV",
+}
+
+
+def check_quantized_twin(content: bytes, values: list[Array]) -> None:
+    """With int8 for each float32 of a model of one operator, Tercel is within a step of LiteRT's float result."""
+    model = schema.ModelT.InitFromPackedBuf(content)
+    graph, code = model.subgraphs[0], model.operatorCodes[0].builtinCode
+    is_float = [tensor.type == schema.TensorType.FLOAT32 for tensor in graph.tensors]
+    if not any(is_float) or code in {getattr(schema.BuiltinOperator, name) for name in WITHOUT_TWIN}:
+        return
+    grids: dict[int, Quantized] = {}
+
+    def rounded(index: int, x: Array) -> Array:
+        if not is_float[index]:
+            return x
+        # A power of two keeps the floats exact.
+        scale = 2.0 ** np.frexp(np.abs(x[np.isfinite(x)]).max(initial=0))[1] / 64
+        levels = np.clip(np.round(np.nan_to_num(x.astype(float)) / scale), -128, 127)
+        grids[index] = Quantized(np.asarray(levels, np.int8), scale)
+        return np.asarray(grids[index].integers * scale, np.float32)
+
+    constants = {
+        index: model.buffers[tensor.buffer]
+        for index, tensor in enumerate(graph.tensors)
+        if is_float[index] and tensor.buffer
+    }
+    for index, buffer in constants.items():
+        buffer.data = stored(rounded(index, np.frombuffer(bytes(buffer.data), np.float32)))
+    reals = list(map(rounded, graph.inputs, values))
+    exact = run_litert(serialize(model), reals)
+    list(map(rounded, graph.outputs, exact))
+    for index, quantized in grids.items():
+        graph.tensors[index].type = schema.TensorType.INT8
+        quantized.describe(graph.tensors[index])
+        if index in constants:
+            constants[index].data = stored(quantized)
+    ours = run_on(
+        "cpu", serialize(model), [as_array(grids.get(index, x)) for index, x in zip(graph.inputs, reals, strict=True)]
+    )
+    for index, actual, expected in zip(graph.outputs, ours, exact, strict=True):
+        assert actual.shape == expected.shape
+        np.testing.assert_allclose(
+            actual.astype(int), as_array(grids.get(index, expected)), rtol=0, atol=is_float[index]
+        )
+    GIVEN_TO_LITERT.add((code, True))
+
+
 def check(operator: str, *operands: Operand, **settings: Any) -> None:
-    """Tercel agrees with LiteRT's own kernels whether all operands are inputs, only the first is, or none."""
+    """Tercel agrees with LiteRT's own kernels whether all operands are inputs, only the first is, or none.
+
+    So does the model once it is quantized.
+    """
     values = [as_array(operand) for operand in operands if operand is not None]
     contents = {
         count: serialize(model_of(operator, *operands, inputs=count, **settings)) for count in (0, 1, len(values))
@@ -200,3 +261,5 @@ def check(operator: str, *operands: Operand, **settings: Any) -> None:
     for count, content in contents.items():
         context = f"{operator} {fields} on {[value.shape for value in values]}, {count} of them inputs"
         assert_same(run(tercel.Interpreter(model_content=content), values), expected, context)
+    if not any(isinstance(operand, Quantized) for operand in operands):
+        check_quantized_twin(contents[1], values)

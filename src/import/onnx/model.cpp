@@ -43,7 +43,9 @@ constexpr uint32_t name = 1, type = 2;
 }
 
 Operator<Node> operator_of(std::string_view type) {
-  auto custom = plain_operators().has(type) ? std::nullopt : custom_operator<Node>(type, [](Node& node) { return node.plain_attributes(); });
+  auto custom = plain_operators().has(type)
+                    ? std::nullopt
+                    : custom_operator<Node>(type, [](Node& node) { return node.plain_attributes(); });
   return custom ? std::move(*custom) : plain_operators().at(type);
 }
 
@@ -252,7 +254,8 @@ class GraphReader {
 
   void add_operations(Operation operation, const Setting& setting, std::vector<Operation>& operations) {
     const auto structured = structured_operators().find(operation.type);
-    const auto plain = structured == structured_operators().end() ? std::optional(operator_of(operation.type)) : std::nullopt;
+    const auto plain =
+        structured == structured_operators().end() ? std::optional(operator_of(operation.type)) : std::nullopt;
     if (setting.opset < oldest_opset || setting.opset > newest_opset) {
       unsupported("opset ", setting.opset, " is not in ", oldest_opset, "..", newest_opset);
     }

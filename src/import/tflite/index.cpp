@@ -124,7 +124,7 @@ Lowering read_unique(Node& node) {
 
 Operators index_operators() {
   return {
-      on_integers({"EMBEDDING_LOOKUP_SPARSE", 5, 5, sparse_lookup}),
+      through_floats({"EMBEDDING_LOOKUP_SPARSE", 5, 5, sparse_lookup}),
       on_integers({"HASHTABLE_LOOKUP", 3, 3, keyed_lookup}),
       on_integers({"MATRIX_DIAG", [](Value x) { return with_diagonal(x, x.size(-1), x.size(-1), 0.0); }}),
       on_integers({"MATRIX_SET_DIAG",

@@ -19,7 +19,8 @@ template <int rank>
 struct GeometryOf {
   using Axes = std::array<WindowAxis, rank>;
 
-  explicit GeometryOf(const Node& node) : is_same(node.choice("padding", {true, false})), activation(node.activation()) {
+  explicit GeometryOf(const Node& node)
+      : is_same(node.choice("padding", {true, false})), activation(node.activation()) {
     read(node, &WindowAxis::stride, {"stride_d", "stride_h", "stride_w"}, 0);
   }
 
@@ -42,7 +43,8 @@ struct GeometryOf {
     return padded;
   }
 
-  // What `convolve_back` gives for the window from x to a result of `shape`. The padding is that of a convolution over that result.
+  // What `convolve_back` gives for the window from x to a result of `shape`. The padding is that of a convolution over
+  // that result.
   template <class Convolve>
   Value transposed(Value x, Value weights, const Dims& shape, const Convolve& convolve_back) const {
     shape.count();  // throws if a size is negative
@@ -106,13 +108,15 @@ Lowering transposed_convolution(Node& node) {
   return [geometry = Geometry(node), codings = product_codings(node, 2, 1)](const Inputs& in) {
     return geometry.transposed(in[2], in[1], read_dims(in[0]), [&](const Window& window) {
       if (!codings) return geometry.activation(convolve_transposed(in[2], in[1], in[3], window));
-      return convolve_transposed(as_integers(codings.input(in, 2)), codings.input(in, 1), in[3], window, 1, codings.target(in, geometry.activation));
+      return convolve_transposed(as_integers(codings.input(in, 2)), codings.input(in, 1), in[3], window, 1,
+                                 codings.target(in, geometry.activation));
     });
   };
 }
 
 GeometryOf<3> volume_geometry(Node& node) {
-  node.options(106, {"padding", "stride_d", "stride_w", "stride_h", "activation", "dilation_d", "dilation_w", "dilation_h"});
+  node.options(106,
+               {"padding", "stride_d", "stride_w", "stride_h", "activation", "dilation_d", "dilation_w", "dilation_h"});
   if (node.is_quantized()) unsupported("quantized tensors are not supported");
   return dilated_geometry<3>(node);
 }
@@ -200,12 +204,16 @@ Lowering resize_nearest(Node& node) {
 
 Operators window_operators() {
   const Operators all{
-      {"AVERAGE_POOL_2D", 1, 1, pooling<Pooling::average>}, {"CONV_2D", 2, 3, convolution},
-{"CONV_3D", 2, 3, volume_convolution},
-{"CONV_3D_TRANSPOSE", 3, 4, transposed_volume_convolution},
-      {"DEPTHWISE_CONV_2D", 2, 3, depthwise_convolution},   {"L2_POOL_2D", 1, 1, l2_pool},
-      {"MAX_POOL_2D", 1, 1, pooling<Pooling::max>},         {"RESIZE_BILINEAR", 2, 2, resize_bilinear},
-      {"RESIZE_NEAREST_NEIGHBOR", 2, 2, resize_nearest},    {"TRANSPOSE_CONV", 3, 4, transposed_convolution},
+      {"AVERAGE_POOL_2D", 1, 1, pooling<Pooling::average>},
+      {"CONV_2D", 2, 3, convolution},
+      {"CONV_3D", 2, 3, volume_convolution},
+      {"CONV_3D_TRANSPOSE", 3, 4, transposed_volume_convolution},
+      {"DEPTHWISE_CONV_2D", 2, 3, depthwise_convolution},
+      {"L2_POOL_2D", 1, 1, l2_pool},
+      {"MAX_POOL_2D", 1, 1, pooling<Pooling::max>},
+      {"RESIZE_BILINEAR", 2, 2, resize_bilinear},
+      {"RESIZE_NEAREST_NEIGHBOR", 2, 2, resize_nearest},
+      {"TRANSPOSE_CONV", 3, 4, transposed_convolution},
   };
   return each(in_float32, all);
 }
