@@ -12,7 +12,6 @@
 #include "backends/cpu/thread_pool.hpp"
 #include "backends/reference/reference.hpp"
 #include "base/error.hpp"
-#include "base/memory.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel::cpu {
@@ -127,13 +126,14 @@ class CpuBackend final : public Backend {
   std::vector<Step> compile(const PlacedGraph& placed) const override {
     constexpr int64_t largest_weight_block = int64_t{64} << 20;
     const int64_t weights = weight_bytes(placed);
-    pages_.expect(std::min((weights < huge_page / 8 ? 2 : 8) * weights, largest_weight_block));
-    Context context{placed, kernels_, threads_, cache_bytes(), pages_, weights};
+    Context context{placed, kernels_, threads_, cache_bytes(), WeightPages(std::min(2 * weights, largest_weight_block)),
+                    weights};
     std::vector<Step> steps;
     std::vector<std::unique_ptr<Layer>> layers;
     for (const NodeId id : placed.work) {
       const Handler handler = handler_of(placed.graph, placed.graph[id]);
       if (auto layer = make_layer(context, id, handler)) {
+        if (placed.graph[id].as<Dot>() && layer->traits().holds_weights) context.pages.end_layer();
         layers.push_back(std::move(layer));
         continue;
       }
@@ -148,7 +148,6 @@ class CpuBackend final : public Backend {
  private:
   const Kernels& kernels_;
   int threads_;
-  mutable WeightPages pages_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "backends/cpu/tape.hpp"
 #include "base/arithmetic.hpp"
@@ -16,15 +17,20 @@ Range part_of(Range range, int64_t index, int64_t count, int64_t granule) {
 
 std::shared_ptr<std::byte> WeightPages::allocate(int64_t bytes) {
   bytes = round_up(bytes, cache_line);
-  std::shared_ptr<std::byte> block = next_.lock();
-  if (bytes > left_ || !block) {
+  is_in_use_ = true;
+  if (bytes > left_ || !next_) {
     left_ = std::max(bytes, expected_bytes_);  // pages that stay untouched cost nothing
-    block = allocate_pages(left_);
+    next_ = left_ == bytes && bytes < 4 * huge_page ? allocate_bytes(bytes) : allocate_pages(left_);
   }
-  next_ = std::shared_ptr<std::byte>(block, block.get() + bytes);
+  std::shared_ptr<std::byte> block = next_;
+  next_ = {block, block.get() + bytes};
   left_ -= bytes;
   std::memset(block.get(), 0, bytes);
   return block;
+}
+
+void WeightPages::end_layer() {
+  if (!std::exchange(is_in_use_, false) && !next_) expected_bytes_ = 0;
 }
 
 Step Context::step_for(NodeId id) const {

@@ -24,15 +24,18 @@ Range part_of(Range range, int64_t index, int64_t count, int64_t granule = 1);
 // prefetches past its own weights fetches the next layer's.
 class WeightPages {
  public:
-  void expect(int64_t bytes) { expected_bytes_ = bytes; }
+  explicit WeightPages(int64_t expected_bytes) : expected_bytes_(expected_bytes) {}
   // Zeroed.
   std::shared_ptr<std::byte> allocate(int64_t bytes);
+  // Call it after each layer with constant weights. If the first took nothing, an earlier plan has packed the model,
+  // and the few forms that this one adds get memory that is freed with each.
+  void end_layer();
 
  private:
-  int64_t expected_bytes_ = 0;
-  // A later plan goes on in the same block, if its weights are still in use.
-  std::weak_ptr<std::byte> next_;
+  int64_t expected_bytes_;
+  std::shared_ptr<std::byte> next_;
   int64_t left_ = 0;
+  bool is_in_use_ = false;
 };
 
 // What compiling one graph's steps needs. Costs are estimated in cycles of a core that does two vector multiply-adds
@@ -43,7 +46,7 @@ struct Context {
   int threads;
   // Of one core's second-level cache.
   int64_t cache_bytes;
-  WeightPages& pages;
+  WeightPages pages;
   // Of all the graph's products.
   int64_t weight_bytes;
   mutable std::vector<std::byte*> made_up_blocks;

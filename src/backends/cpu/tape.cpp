@@ -58,11 +58,8 @@ bool Tape::is_too_long() const {
 }
 
 float* Tape::lasting(uintptr_t stack, int64_t count) {
-  auto found = std::ranges::find(stack_offsets_, stack, &std::pair<uintptr_t, int64_t>::first);
-  if (found == stack_offsets_.end()) {
-    found = stack_offsets_.emplace(found, stack, scratch_bytes_);
-    scratch_bytes_ += round_up(count * int64_t{sizeof(float)}, cache_line);
-  }
+  const auto [found, is_new] = stack_offsets_.try_emplace({stack, count}, scratch_bytes_);
+  if (is_new) scratch_bytes_ += round_up(count * int64_t{sizeof(float)}, cache_line);
   return reinterpret_cast<float*>(made_up(Frame::scratch_block) + found->second);
 }
 

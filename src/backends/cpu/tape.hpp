@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstring>
+#include <map>
 #include <tuple>
 #include <type_traits>
 #include <vector>
@@ -112,7 +113,8 @@ class Tape final : public Kernel {
   std::vector<uint64_t> calls_;
   // It owns the weights and the tables that the calls point to.
   std::unique_ptr<const Kernel> original_;
-  std::vector<std::pair<uintptr_t, int64_t>> stack_offsets_;
+  // By the address and the length of what they stand in for.
+  std::map<std::pair<uintptr_t, int64_t>, int64_t> stack_offsets_;
   int64_t scratch_bytes_ = 0;
 };
 
