@@ -14,13 +14,14 @@ namespace tercel::opencl {
 // clang-format off
 #define TERCEL_OPENCL_FUNCTIONS(F) \
   F(clBuildProgram) F(clCreateBuffer) F(clCreateCommandQueue) F(clCreateContext) F(clCreateKernel) \
-  F(clCreateProgramWithBinary) F(clCreateProgramWithSource) F(clEnqueueCopyBuffer) F(clEnqueueMapBuffer) \
-  F(clEnqueueNDRangeKernel) F(clEnqueueReadBuffer) F(clEnqueueUnmapMemObject) F(clEnqueueWriteBuffer) F(clFinish) \
-  F(clFlush) F(clGetCommandQueueInfo) F(clGetDeviceIDs) F(clGetDeviceInfo) F(clGetEventProfilingInfo) \
-  F(clGetExtensionFunctionAddressForPlatform) F(clGetKernelWorkGroupInfo) F(clGetMemObjectInfo) F(clGetPlatformIDs) \
-  F(clGetPlatformInfo) F(clGetProgramBuildInfo) F(clGetProgramInfo) F(clReleaseCommandQueue) F(clReleaseContext) \
-  F(clReleaseEvent) F(clReleaseKernel) F(clReleaseMemObject) F(clReleaseProgram) F(clRetainCommandQueue) \
-  F(clRetainContext) F(clRetainMemObject) F(clSetKernelArg) F(clWaitForEvents)
+  F(clCreateProgramWithBinary) F(clCreateProgramWithSource) F(clEnqueueCopyBuffer) F(clEnqueueFillBuffer) \
+  F(clEnqueueMapBuffer) F(clEnqueueNDRangeKernel) F(clEnqueueReadBuffer) F(clEnqueueUnmapMemObject) \
+  F(clEnqueueWriteBuffer) F(clFinish) F(clFlush) F(clGetCommandQueueInfo) F(clGetDeviceIDs) F(clGetDeviceInfo) \
+  F(clGetEventProfilingInfo) F(clGetExtensionFunctionAddressForPlatform) F(clGetKernelWorkGroupInfo) \
+  F(clGetMemObjectInfo) F(clGetPlatformIDs) F(clGetPlatformInfo) F(clGetProgramBuildInfo) F(clGetProgramInfo) \
+  F(clReleaseCommandQueue) F(clReleaseContext) F(clReleaseEvent) F(clReleaseKernel) F(clReleaseMemObject) \
+  F(clReleaseProgram) F(clRetainCommandQueue) F(clRetainContext) F(clRetainMemObject) F(clSetKernelArg) \
+  F(clWaitForEvents)
 // clang-format on
 
 struct Api {

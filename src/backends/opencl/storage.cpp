@@ -140,7 +140,11 @@ OwnedMemory Context::create(cl_mem_flags flags, int64_t bytes, const void* host)
 }
 
 std::shared_ptr<DeviceStorage> Context::allocate(int64_t bytes) {
-  return Storage::make(*this, create(CL_MEM_READ_WRITE, bytes, nullptr));
+  OwnedMemory buffer = create(CL_MEM_READ_WRITE, bytes, nullptr);
+  // Drivers look for the memory only when it is first used.
+  const cl_uchar zero = 0;
+  check(api().clEnqueueFillBuffer(queue(), buffer.get(), &zero, 1, 0, 1, 0, nullptr, nullptr), "allocate a buffer");
+  return Storage::make(*this, std::move(buffer));
 }
 
 std::shared_ptr<const std::byte> Context::constant(const void* data, int64_t bytes) {

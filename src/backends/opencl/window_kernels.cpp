@@ -34,7 +34,10 @@ void define_taps(KernelSource& source, const Task& task, const Window& window) {
 }
 
 // Fills in sums.cl.
-void define_sums(KernelSource& source, const Task& task) {
+void define_sums(KernelSource& source, const Task& task, const Operand& weights) {
+  const bool is_half = weights.type == DType::float16;
+  source.input("weights", is_half ? as_bits(weights) : weights, source.width());
+  source.define("WIDEN_WEIGHT", is_half ? "WIDE(half_of)" : "");
   const DType image = task.input_node(0).type;
   const IntegerSum& integer = *task.node.integer_sum();
   source.define("IS_INTEGER", int64_t{!is_float(image)});
@@ -166,9 +169,8 @@ KernelSource kernel_for(const Task& task, const Dot& dot) {
                   {"outputs", outputs},
                   {"depth", depth}});
   define_taps(source, task, dot.window);
-  define_sums(source, task);
+  define_sums(source, task, weights);
   source.input("x", task.input(0), product.terms);
-  source.input("weights", weights, product.width);
   finish_window(source, task);
   source.description +=
       text(" tile ", schedule.pixels, 'x', schedule.vectors * product.width, " group ", schedule.down, 'x',
@@ -180,9 +182,8 @@ KernelSource kernel_for(const Task& task, const Dot& dot) {
 KernelSource kernel_for(const Task& task, const Depthwise& depthwise) {
   KernelSource source = pixel_kernel(task, {"taps", "sums", "depthwise"});
   define_taps(source, task, depthwise.window);
-  define_sums(source, task);
+  define_sums(source, task, task.input(1));
   source.input("x", task.input(0), source.width());
-  source.input("weights", task.input(1), source.width());
   finish_window(source, task);
   return source;
 }

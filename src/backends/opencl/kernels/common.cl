@@ -38,6 +38,7 @@ static ushort half_bits(float x) {
   return bits;
 }
 static float half_of(ushort bits) { return vload_half(0, (const private half*)&bits); }
+static float4 half_of4(ushort4 bits) { return vloada_half4(0, (const private half*)&bits); }
 static float rounded_to_half(float x) { return half_of(half_bits(x)); }
 
 static ulong integer_quotient(long a, long b) { return b == 0 ? 0 : b == -1 ? -(ulong)a : (ulong)(a / b); }

@@ -20,11 +20,11 @@
       const int r = TAP(row, rows[l], tap / column_taps), c = TAP(column, columns[l], tap % column_taps);            \
       const bool is_real = HAS_PIXEL && IS_TERM(k) && IS_INSIDE(row, r) && IS_INSIDE(column, c);                     \
       const int at = PIXEL_AT(images[l], r, c, group * depth + (int)(k - tap * depth));                              \
-      next_pixels[l] = is_real ? PIXEL_TERM(TERMS_T, x_load(at)) : (TERMS_T)0;                                       \
+      next_pixels[l] = is_real ? x_load(at) : (x_t)NO_PIXEL;                                                         \
     }                                                                                                                \
     FOR_WEIGHT_LOADS {                                                                                               \
       const bool is_real = HAS_WEIGHT && IS_TERM((first) + TERM_AT(t));                                              \
-      next_weights[l] = is_real ? WEIGHT_TERM(WEIGHTS((first) + TERM_AT(t), id % TILE_VECTORS)) : (sums_t)0;         \
+      next_weights[l] = is_real ? WEIGHTS((first) + TERM_AT(t), id % TILE_VECTORS) : (weights_t)0;                   \
     }                                                                                                                \
   }
 #define ADD_TERM(t, lane)                                                                               \
@@ -40,12 +40,16 @@ FOR_PIXEL_LOADS {
   PIXEL_COORDINATES(p)
   images[l] = c0, rows[l] = c1, columns[l] = c2;
 }
-TERMS_T next_pixels[PIXEL_LOADS];
-sums_t next_weights[WEIGHT_LOADS];
+// They are converted only when they are staged, or the fetch would have to wait for them.
+x_t next_pixels[PIXEL_LOADS];
+weights_t next_weights[WEIGHT_LOADS];
 FETCH(0)
 _Pragma("unroll 1") for (int first = 0; first < length; first += CHUNK) {
-  FOR_PIXEL_LOADS if (HAS_PIXEL) ((local TERMS_T*)(shared + p * PITCH))[id % PIXEL_PIECES] = next_pixels[l];
-  FOR_WEIGHT_LOADS if (HAS_WEIGHT) staged_weights[id + l * GROUP] = next_weights[l];
+  FOR_PIXEL_LOADS {
+    local TERMS_T* pieces = (local TERMS_T*)shared + (HAS_PIXEL ? p : 0) * (PITCH * 4 / TERMS);
+    if (HAS_PIXEL) pieces[id % PIXEL_PIECES] = PIXEL_TERM(TERMS_T, next_pixels[l]);
+  }
+  FOR_WEIGHT_LOADS if (HAS_WEIGHT) staged_weights[id + l * GROUP] = WEIGHT_TERM(next_weights[l]);
   barrier(CLK_LOCAL_MEM_FENCE);
   if (first + CHUNK < length) FETCH(first + CHUNK)
   UNROLLED for (int step = 0; step < CHUNK / 4 / parts; ++step) {
