@@ -26,7 +26,7 @@ namespace tercel::opencl {
 
 struct Api {
 #define TERCEL_DECLARE(function) decltype(&::function) function = nullptr;  // NOLINT(bugprone-macro-parentheses)
-  TERCEL_OPENCL_FUNCTIONS(TERCEL_DECLARE)
+  TERCEL_OPENCL_FUNCTIONS(TERCEL_DECLARE)                                   // NOLINT(readability-identifier-naming)
 #undef TERCEL_DECLARE
 
   // Null if no library could be used.
@@ -66,7 +66,8 @@ T query(Get get, Arguments... arguments) {
     check(get(arguments..., size, value.data(), nullptr), "answer a query");
     return value.substr(0, value.find('\0'));
   } else {
-    check(get(arguments..., sizeof(T), &value, nullptr), "answer a query");  // NOLINT(bugprone-sizeof-expression)
+    // NOLINTNEXTLINE(bugprone-sizeof-expression)
+    check(get(arguments..., sizeof(T), static_cast<void*>(&value), nullptr), "answer a query");
     return value;
   }
 }

@@ -11,8 +11,8 @@ namespace {
 
 template <class T>
 void set_argument(cl_kernel kernel, size_t index, T value) {
-  check(api().clSetKernelArg(kernel, index, sizeof(T), static_cast<const void*>(&value)),
-        "set an argument");  // NOLINT(bugprone-sizeof-expression)
+  // NOLINTNEXTLINE(bugprone-sizeof-expression)
+  check(api().clSetKernelArg(kernel, index, sizeof(T), static_cast<const void*>(&value)), "set an argument");
 }
 
 }  // namespace

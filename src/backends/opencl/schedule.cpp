@@ -18,6 +18,7 @@ struct Machine {
   int64_t units;
   int64_t largest_group;
   bool has_fast_local_memory;
+  bool may_split;
   auto operator<=>(const Machine&) const = default;
 };
 
@@ -94,7 +95,7 @@ Schedule search(const Product& product, const Machine& machine) {
   for (const auto& [pixels, vectors] : tiles) {
     if (pixels * product.width * product.sum_bytes > local_bytes_per_item) continue;
     for (int64_t group = std::min<int64_t>(64, machine.largest_group); group <= machine.largest_group; group *= 2) {
-      for (int64_t parts = 1; parts <= group; parts *= 2) {
+      for (int64_t parts = 1; parts <= (machine.may_split ? group : 1); parts *= 2) {
         for (int64_t across = 1; across * parts <= group; across *= 2) {
           Schedule schedule{pixels, vectors, group / (across * parts), across, parts};
           if (parts == 1 || parts / 2 * product.terms < product.depth) cheapest.consider(schedule);
@@ -124,7 +125,9 @@ Schedule remembered_search(const Product& product, const Machine& machine) {
 
 Schedule choose_schedule(const Product& product, const Target& target) {
   const Properties& device = target.context.properties();
-  const Machine machine{device.compute_units, target.largest_group, device.has_fast_local_memory};
+  // A CPU gains nothing by splitting, and PoCL 5 miscompiles a Dot that has barriers.
+  const bool may_split = device.is_gpu || device.has_fast_local_memory;
+  const Machine machine{device.compute_units, target.largest_group, device.has_fast_local_memory, may_split};
   const Schedule best = remembered_search(product, machine);
   if (target.is_specialised) return best;
   Cheapest cheapest(product, machine);
