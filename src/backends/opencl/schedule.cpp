@@ -128,11 +128,13 @@ Schedule choose_schedule(const Product& product, const Target& target) {
   // A CPU gains nothing by splitting, and PoCL 5 miscompiles a Dot that has barriers.
   const bool may_split = device.is_gpu || device.has_fast_local_memory;
   const Machine machine{device.compute_units, target.largest_group, device.has_fast_local_memory, may_split};
-  const Schedule best = remembered_search(product, machine);
+  Schedule best = remembered_search(product, machine);
+  best.is_split = best.parts > 1;
   if (target.is_specialised) return best;
   Cheapest cheapest(product, machine);
   const int64_t tiles = machine.largest_group / best.parts;
-  for (int64_t across = 1; across <= tiles; across *= 2) cheapest.consider({4, 1, tiles / across, across, best.parts});
+  for (int64_t across = 1; across <= tiles; across *= 2)
+    cheapest.consider({4, 1, tiles / across, across, best.parts, 0, may_split});
   return cheapest.best();
 }
 

@@ -36,6 +36,8 @@ struct Schedule {
   int64_t parts;
   // How many terms pass through local memory at a time. With 0, each item reads its own from global memory.
   int64_t chunk = 0;
+  // Whether the kernel adds up the parts, which one that serves many sizes does even if there is only one.
+  bool is_split = false;
 
   int64_t group() const { return down * across * parts; }
   // The local memory for a chunk, in vectors.

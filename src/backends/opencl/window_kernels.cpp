@@ -148,10 +148,9 @@ KernelSource kernel_for(const Task& task, const Dot& dot) {
   source.define("TERMS", product.terms);
   source.define("PIXELS", schedule.pixels);
   source.define("VECTORS", schedule.vectors);
-  const bool is_split = schedule.parts > 1;
-  source.define("IS_SPLIT", int64_t{is_split});
+  source.define("IS_SPLIT", int64_t{schedule.is_split});
   source.define("LOCAL_VECTORS",
-                std::max(is_split ? schedule.pixels * schedule.group() : 0, schedule.staged_vectors()));
+                std::max(schedule.is_split ? schedule.pixels * schedule.group() : 0, schedule.staged_vectors()));
   if (schedule.chunk > 0) {
     source.define("CHUNK", schedule.chunk);
     source.define("TILE_PIXELS", schedule.down * schedule.pixels);
