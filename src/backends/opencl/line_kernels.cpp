@@ -37,7 +37,7 @@ KernelSource line_kernel(const Task& task, std::string_view body, const Dims& li
   const int64_t count = lines[0] * lines[2];
   const int64_t group = task.target.largest_group;
   const int64_t filling = ceil_div(task.target.context.properties().compute_units * items_per_unit, count);
-  const int64_t wanted = std::max<int64_t>({filling, lines[1] / longest_part, lines[2] == 1 ? 32 : 1});
+  const int64_t wanted = std::max({filling, lines[1] / longest_part, int64_t{lines[2] == 1 ? 32 : 1}});
   const int64_t parts = power_of_two_from(std::min({group, wanted, lines[1] / 4}));
   KernelSource source(task.target, {"parts", "lines", body});
   source.set_groups(ceil_div(count, group / parts), group);

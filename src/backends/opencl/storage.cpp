@@ -37,8 +37,8 @@ OwnedMemory import_arm(const Context& context, intptr_t type, void* memory, size
 // Above every pointer, and never given out again: a kernel whose addresses are as before has the same buffers.
 std::byte* new_address(int64_t bytes) {
   static std::atomic<uintptr_t> next = uintptr_t{1} << 62U;
-  return reinterpret_cast<std::byte*>(
-      next.fetch_add(round_up(bytes + 1, shared_page)));  // NOLINT(performance-no-int-to-ptr)
+  const uintptr_t address = next.fetch_add(round_up(bytes + 1, shared_page));
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
 }  // namespace

@@ -64,7 +64,8 @@ KernelSource pixel_kernel(const Task& task, std::initializer_list<std::string_vi
 Constant::Elements upload_halves(Context& context, std::span<const float> floats) {
   constexpr float largest_half = 65504;
   if (std::ranges::any_of(floats, [](float x) { return std::abs(x) > largest_half; })) return nullptr;
-  const std::vector<Half> halves(floats.begin(), floats.end());
+  std::vector<Half> halves(floats.size());
+  std::ranges::transform(floats, halves.begin(), [](float x) { return static_cast<Half>(x); });
   return context.constant(halves.data(), std::ssize(halves) * size_of(DType::float16));
 }
 
