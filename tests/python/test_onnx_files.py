@@ -1,11 +1,12 @@
 """How ONNX files are read, and what is said about bad ones."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 import tercel
 from onnx_models import declare, model_of, run_tercel
@@ -49,7 +50,7 @@ def test_every_truncation_is_named() -> None:
 
 def test_all_that_is_unsupported_is_listed_at_once() -> None:
     nodes = [
-        *(node("Det", outputs=f"d{i}") for i in range(6)),
+        *(node("ImageDecoder", outputs=f"d{i}") for i in range(6)),
         node("Relu", outputs="r", name="own", domain="org.example"),
         node("Resize", "r,,r", "s", name="head/resize", mode="area"),
         node("Relu", "s", name="last", colour=1),
@@ -57,7 +58,8 @@ def test_all_that_is_unsupported_is_listed_at_once() -> None:
     with pytest.raises(tercel.UnsupportedError) as caught:
         load(model_of(nodes, X, {}))
     assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
-        'node "d0", node "d1", node "d2", node "d3", node "d4" and 1 more (Det): the operator is not supported',
+        'node "d0", node "d1", node "d2", node "d3", node "d4" and 1 more (ImageDecoder): '
+        "the operator is not supported",
         'node "last" (Relu): attribute "colour" is not supported in opset 19',
         'node "head/resize" (Resize): mode "area" is not one of nearest, linear, cubic',
         'node "own" (org.example.Relu): the operator is not supported',
@@ -67,13 +69,11 @@ def test_all_that_is_unsupported_is_listed_at_once() -> None:
 @pytest.mark.parametrize(
     ("refused", "cause"),
     [
-        (node("MaxPool", outputs="y,indices", kernel_shape=[2, 2]), "outputs after the first"),
-        (node("MaxPool", kernel_shape=[2, 2, 2]), "kernel_shape has more than 2 spatial axes"),
-        (node("BatchNormalization", "x,x,x,x,x", training_mode=1), "training_mode"),
+        (node("Relu", outputs="y,more"), "outputs after the first"),
+        (node("MaxPool", kernel_shape=[2] * 5), "kernel_shape has more than 4 spatial axes"),
         (node("ReduceMax", axes=[1]), 'attribute "axes" is not supported in opset 19'),
         (node("ArgMax", keepdims=2), "keepdims 2"),
-        (node("Cast", to=TensorProto.BFLOAT16), "bfloat16"),
-        (node("QuantizeLinear", "x,x", output_dtype=TensorProto.FLOAT8E5M2), "float8e5m2"),
+        (node("Cast", to=TensorProto.COMPLEX64), "complex64"),
     ],
 )
 def test_refused_at_load(refused: onnx.NodeProto, cause: str) -> None:
@@ -87,11 +87,63 @@ def test_an_opset_out_of_range(opset: int) -> None:
         load(model_of([node("Relu")], X, {}, opset))
 
 
-def test_external_data_is_refused() -> None:
+def save_with_external_data(folder: Path, **entries: str) -> Path:
+    """The weights lie in weights.bin from byte 3 on, unless `entries` say otherwise."""
     model = convolution()
-    onnx.external_data_helper.set_external_data(model.graph.initializer[0], "weights.bin")
-    with pytest.raises(tercel.UnsupportedError, match=r'"stem" \(Conv\): external data'):
-        load(model)
+    weights = model.graph.initializer[0]
+    folder.mkdir(exist_ok=True)
+    (folder / "weights.bin").write_bytes(b"abc" + weights.raw_data + b"de")
+    weights.ClearField("raw_data")
+    weights.data_location = TensorProto.EXTERNAL
+    for key, value in ({"location": "weights.bin", "offset": "3"} | entries).items():
+        weights.external_data.add(key=key, value=value)
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+    return folder / "model.onnx"
+
+
+def test_external_data(tmp_path: Path) -> None:
+    path = save_with_external_data(tmp_path / "blobs")
+    (tmp_path / "links").mkdir()
+    for name in "model.onnx", "weights.bin":
+        (tmp_path / "links" / name).symlink_to(path.with_name(name))
+    for way in path, tmp_path / "links" / "model.onnx":
+        np.testing.assert_array_equal(tercel.InferenceSession(way).run(None, X), run_tercel(convolution(), X))
+    with pytest.raises(tercel.Error, match="load the model by its path"):
+        tercel.InferenceSession(path.read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("entries", "cause"),
+    [
+        ({"location": "../outside.bin"}, "leaves the model's folder"),
+        ({"location": "{}/outside.bin"}, "leaves the model's folder"),
+        ({"location": "link.bin"}, "a link leads out"),
+        ({"location": "missing.bin"}, '"missing.bin": No such file'),
+        ({"location": "."}, "no plain file"),
+        ({"offset": "6"}, "216 bytes from 6 do not fit in its 221"),
+        ({"offset": "-1"}, "no count of bytes"),
+        ({"length": "8"}, "needs 216 bytes"),
+    ],
+)
+def test_bad_external_data(tmp_path: Path, entries: dict[str, str], cause: str) -> None:
+    path = save_with_external_data(tmp_path / "model", **{key: text.format(tmp_path) for key, text in entries.items()})
+    (tmp_path / "outside.bin").write_bytes(bytes(1000))
+    path.with_name("link.bin").symlink_to(tmp_path / "outside.bin")
+    with pytest.raises(tercel.Error, match=cause):
+        tercel.InferenceSession(path)
+
+
+def test_sparse_initializers() -> None:
+    def run(indices: list[Any]) -> Any:
+        model = model_of([node("Neg", "w")], {}, {})
+        parts = numpy_helper.from_array(floats(5, 7), "w"), numpy_helper.from_array(np.array(indices))
+        model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [2, 3]))
+        return run_tercel(model, {})[0].tolist()
+
+    assert run([1, 5]) == run([[0, 1], [1, 2]]) == [[0, -5, 0], [0, 0, -7]]
+    for indices, cause in ([1, 6], "out of range"), ([[0, 3], [1, 2]], "out of range"), ([1], "do not fit"):
+        with pytest.raises(tercel.InvalidModelError, match=cause):
+            run(indices)
 
 
 @pytest.mark.parametrize(

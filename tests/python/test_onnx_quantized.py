@@ -149,8 +149,6 @@ def test_four_bit_constants(code: int, lowest: int) -> None:
     graph = single("MatMul", noise(3, 7), weights)
     expected = run_onnx_runtime(*graph.model())
     assert_same(run_tercel(*graph.model(1, expected)), expected, "4 bits")
-    with pytest.raises(tercel.UnsupportedError, match="only DequantizeLinear takes"):
-        run_tercel(*single("QuantizeLinear", noise(3), scalar(1), zero[:1, 0]).model(1, expected))
 
 
 def test_dynamic_quantization() -> None:

@@ -135,7 +135,6 @@ def test_rotary_embedding() -> None:
     [
         ("Attention", {"do_rotary": 1}, "do_rotary"),
         ("Attention", {"past_present_share_buffer": 1}, "past_present_share_buffer"),
-        ("GroupQueryAttention", {"kv_num_heads": 1, "softcap": 2.0}, "softcap"),
         ("GroupQueryAttention", {"kv_num_heads": 1, "kv_cache_bit_width": 8}, "kv_cache_bit_width"),
     ],
 )
@@ -144,3 +143,46 @@ def test_other_options_are_refused_by_name(operator: str, attributes: dict[str, 
     inputs = {"x": noise(1, 2, 4)}
     with pytest.raises(tercel.UnsupportedError, match=word):
         run_tercel(model_of([node], inputs, {}), inputs)
+
+
+def test_capped_scores() -> None:
+    operands = noise(1, 3, 32), noise(1, 3, 16), noise(1, 3, 16, seed=1), None, None, int32([2]), int32(3)
+    check_microsoft("GroupQueryAttention", *operands, outputs=3, num_heads=4, kv_num_heads=2, softcap=1.5)
+
+
+@pytest.mark.parametrize(("name", "parameters"), [("Relu", []), ("Clip", [-1.0, 2.0]), ("HardSigmoid", [0.1, 0.4])])
+def test_fused_activations(name: str, parameters: list[float]) -> None:
+    listed = {"activation_params": parameters} if parameters else {}
+    operands = noise(1, 2, 4, 4), noise(3, 2, 3, 3), noise(3), noise(1, 3, 2, 2)
+    check_microsoft("FusedConv", *operands, activation=name, **listed)
+    check_microsoft("FusedGemm", noise(3, 4), noise(4, 5), noise(5), activation="LeakyRelu", activation_alpha=0.3)
+
+
+def test_gather_block_quantized() -> None:
+    data, scales = noise(5, 16, low=0, high=255, dtype=np.uint8), noise(5, 2, low=0.1, high=1)
+    for zeros in [], [noise(5, 1, low=0, high=255, dtype=np.uint8)]:
+        check_microsoft("GatherBlockQuantized", data, np.array([[4, 0, -2]]), scales, *zeros, block_size=16)
+
+
+def test_operators_that_onnx_runtime_has_for_gpus_alone() -> None:
+    def run(operator: str, *operands: Array, **attributes: Any) -> Array:
+        inputs = {f"x{i}": x for i, x in enumerate(operands)}
+        domain = "" if operator in {"Conv", "Gelu"} else "com.microsoft"
+        node = helper.make_node(operator, list(inputs), ["y"], domain=domain, **attributes)
+        return run_tercel(model_of([node], inputs, {}, 20), inputs)[0]
+
+    x, skip, scale, shift, w = noise(2, 3, 3, 6), noise(2, 6), noise(6), noise(6, seed=1), noise(4, 2, 2, 6)
+    groups = x.reshape(2, 9, 2, 3)
+    standard = (groups - groups.mean((1, 3), keepdims=True)) / np.sqrt(groups.var((1, 3), keepdims=True) + 1e-5)
+    y = standard.reshape(x.shape) * scale + shift
+    first, last = (0, 3, 1, 2), (0, 2, 3, 1)
+    pairs = [
+        (run("GroupNorm", x, scale, shift, groups=2, activation=1), y / (1 + np.exp(-y))),
+        (run("SkipGroupNorm", x - skip[:, None, None], scale, shift, skip, groups=2, activation=0), y),
+        (run("BiasAdd", x, shift, y), x + shift + y),
+        (run("BiasSplitGelu", x, shift), (x + shift)[..., :3] * run("Gelu", (x + shift)[..., 3:])),
+        (run("GemmFastGelu", skip, skip.T), run("Gelu", skip @ skip.T, approximate="tanh")),
+        (run("NhwcConv", x, w), run("Conv", x.transpose(first), w.transpose(first)).transpose(last)),
+    ]
+    for actual, expected in pairs:
+        np.testing.assert_allclose(actual, expected, atol=1e-4)

@@ -34,6 +34,10 @@ enum class Handler : uint8_t {
 bool suits_vectors(const Graph& graph, const Node& map) {
   const auto is_integer = [&](NodeId input) { return !is_float(graph[input].type); };
   const auto is_inexact = [](const Instruction& step) { return is_transcendental(step.op); };
+  // Booleans alone are faster as bytes.
+  const auto is_boolean = [](const Instruction& step) { return step.type == DType::boolean; };
+  if (std::ranges::all_of(map.expression, is_boolean)) return false;
+  if (narrows_to_half(map.expression)) return true;
   return fits_float32(map.expression) && (is_float(map.type) || !std::ranges::all_of(map.inputs, is_integer) ||
                                           std::ranges::none_of(map.expression, is_inexact));
 }
@@ -49,7 +53,7 @@ Handler handler_of(const Graph& graph, const Node& node) {
   const bool is_float32 = first.type == DType::float32;
   if (node.integer_sum()) return unless_reference(is_float32 || has_integer_kernel(graph, node), Handler::window);
   if (const ArgExtreme* extreme = node.as<ArgExtreme>()) {
-    return unless_reference((is_float32 || element_of(first.type) != Element::float32) && !extreme->last_of_equals &&
+    return unless_reference((is_float32 || is_narrow(first.type)) && !extreme->last_of_equals &&
                                 first.shape[extreme->axis] <= std::numeric_limits<int32_t>::max(),
                             Handler::arg_extreme);
   }

@@ -55,17 +55,14 @@ void look_up_elements(DType type, const std::byte* table, const Matrix& from, co
 }
 
 Scaled scaled(const MapProgram::Entry& input, const Matrix& elements) {
-  return {elements, input.type == DType::boolean ? Element::uint8 : element_of(input.type), input.value, input.scale};
+  return {elements, element_of(input.type), input.value, input.scale};
 }
 
 void load(const Kernels& kernels, const MapProgram::Entry& entry, const Matrix& from, const Matrix& to, int64_t rows,
           int64_t columns) {
   if (entry.type == DType::float32) return call(kernels.copy, from, to, rows, columns);
-  if (entry.type == DType::float16 || from.column_stride != 1) {
-    return call(load_elements, entry.type, scaled(entry, from), to, rows, columns);
-  }
-  call(kernels.widen, scaled(entry, from), to, rows, columns);
-  if (entry.type == DType::boolean) call(kernels.map, {MapCode::not_zero, {}, to, {}, {}, to, rows, columns});
+  if (from.column_stride == 1) return call(kernels.widen, scaled(entry, from), to, rows, columns);
+  call(load_elements, entry.type, scaled(entry, from), to, rows, columns);
 }
 
 bool is_one_row(const Matrix& matrix, int64_t columns) { return matrix.row_stride == matrix.column_stride * columns; }
@@ -82,6 +79,8 @@ Element element_of(DType type) {
     case DType::int8: return Element::int8;
     case DType::uint16: return Element::uint16;
     case DType::int16: return Element::int16;
+    case DType::float16: return Element::float16;
+    case DType::boolean: return Element::boolean;
     default: return Element::float32;
   }
 }

@@ -21,6 +21,8 @@ inline std::vector<NodeId> operands_of(const Node& node) {
 
 // For a float32, or an integer of 8 or 16 bits.
 Element element_of(DType type);
+// Whether it only casts float32 to float16. A MapProgram takes that, beside all that `fits_float32`.
+bool narrows_to_half(const Expression& expression);
 
 inline Matrix matrix_at(const std::byte* corner, int64_t row_stride, int64_t column_stride) {
   return {reinterpret_cast<float*>(const_cast<std::byte*>(corner)), row_stride, column_stride};

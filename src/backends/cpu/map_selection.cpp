@@ -62,6 +62,12 @@ class Selector {
     int index = static_cast<int>(expression_.size()) - 1;
     const bool is_integer = expression_[index].type != DType::boolean && !is_float(expression_[index].type);
     if (is_integer) index = take_quantizer(index, quantizer);
+
+    if (narrows_to_half(expression_)) {
+      quantizer = {Element::float16};
+      select(0);
+      return std::move(entries_);
+    }
     const int last = select(index);
     const Entry::Kind kind = entries_[last].kind;
     const bool is_for_tail = is_integer && kind == Entry::Kind::result;
@@ -203,6 +209,10 @@ class Selector {
 
 std::vector<MapProgram::Entry> select_instructions(const Expression& expression, Quantizer& quantizer) {
   return Selector(expression).run(quantizer);
+}
+
+bool narrows_to_half(const Expression& expression) {
+  return expression == Expression{{Op::input, DType::float32}, {Op::cast, DType::float16}};
 }
 
 }  // namespace tercel::cpu

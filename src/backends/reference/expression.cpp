@@ -13,7 +13,6 @@ namespace {
 // Elements are taken a block at a time, so that decoding an instruction is paid once a block. The instructions share
 // this much room for theirs.
 constexpr int64_t room_elements = 3072;
-constexpr int64_t longest_block = 512;
 
 // Sets `count` elements at `out` from those at `a` and `b`, which are T.
 template <class Result, class T, class Function>
@@ -68,16 +67,20 @@ class Machine {
  public:
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): clearing the room would cost more than most expressions
   Machine(const Expression& expression, std::span<const Array> inputs, const Array& result, const Array& output)
-      : expression_(expression), inputs_(inputs), result_(result), output_(output), total_(output.shape().count()) {}
+      : expression_(expression),
+        inputs_(inputs),
+        result_(result),
+        output_(output),
+        total_(output.shape().count()),
+        block_(room_elements / std::ssize(expression_) / 16 * 16) {}
 
   void run() {
-    const int64_t block = std::min(longest_block, room_elements / std::ssize(expression_) / 16 * 16);
-    for (first_ = 0; first_ < total_; first_ += block) {
-      count_ = std::min(block, total_ - first_);
+    for (first_ = 0; first_ < total_; first_ += block_) {
+      count_ = std::min(block_, total_ - first_);
       std::byte* target = output_.data + (output_.layout.offset + first_) * size_of(output_.type);
       for (size_t index = 0; index < expression_.size(); ++index) {
         const Instruction& instruction = expression_[index];
-        void* own = &room_[index * block * sizeof(double)];
+        void* own = room_of(index);
         if (operand_count(instruction.op) == 0) {
           values_.at(index) = leaf(instruction, own);
           continue;
@@ -87,11 +90,31 @@ class Machine {
         values_.at(index) = own;
       }
       const void* last = values_[expression_.size() - 1];
-      if (last != target) std::memcpy(target, last, count_ * size_of(output_.type));
+      if (is_raw_boolean(expression_.back())) {
+        cast(DType::uint8, DType::boolean, target, last, count_);
+      } else if (last != target) {
+        std::memcpy(target, last, count_ * size_of(output_.type));
+      }
     }
   }
 
  private:
+  void* room_of(size_t index) { return &room_[index * block_ * sizeof(double)]; }
+
+  // Whether its true elements may be any byte but 0.
+  static bool is_raw_boolean(const Instruction& instruction) {
+    return instruction.type == DType::boolean && instruction.op != Op::literal && instruction.op != Op::cast &&
+           !is_comparison(instruction.op);
+  }
+
+  // The elements of instruction `index`, as `op` needs them.
+  const void* operand(int index, Op op) {
+    if (!is_raw_boolean(expression_[index]) || op == Op::select || op == Op::min || op == Op::max)
+      return values_[index];
+    cast(DType::uint8, DType::boolean, room_of(index), values_[index], count_);
+    return room_of(index);
+  }
+
   // Where the block's elements are: in `own`, or in place. What is the same in every block is written once.
   const void* leaf(const Instruction& instruction, void* own) const {
     return with_element_type(instruction.type, [&]<class T>(std::type_identity<T>) -> const void* {
@@ -112,16 +135,15 @@ class Machine {
       } else {
         load(input, output_.shape(), first_, count_, room);
       }
-      if (is_boolean) cast(DType::uint8, DType::boolean, own, elements, count_);
-      return is_boolean ? own : elements;
+      return elements;
     });
   }
 
-  void execute(const Instruction& instruction, void* out) const {
+  void execute(const Instruction& instruction, void* out) {
     const auto& [op, type, arguments, value] = instruction;
     const DType from = expression_[arguments[0]].type;
-    const void* a = values_[arguments[0]];
-    const void* b = values_[arguments[operand_count(op) > 1 ? 1 : 0]];
+    const void* a = operand(arguments[0], op);
+    const void* b = operand_count(op) > 1 ? operand(arguments[1], op) : a;
     if (op == Op::cast) return cast(from, type, out, a, count_);
     if (is_comparison(op)) return compare(op, from, out, a, b);
     if (op == Op::bitcast) {
@@ -130,7 +152,6 @@ class Machine {
       with_element_type(type,
                         [&]<class T>(std::type_identity<T>) { compute<T>(instruction, static_cast<T*>(out), a, b); });
     }
-    if (type == DType::boolean) cast(DType::uint8, type, out, out, count_);
   }
 
   void compare(Op op, DType type, void* out, const void* a, const void* b) const {
@@ -146,7 +167,7 @@ class Machine {
     const int64_t count = count_;
     if (instruction.op == Op::select) {
       const std::array choices{static_cast<const T*>(values_[instruction.arguments[2]]), static_cast<const T*>(b)};
-      for (int64_t i = 0; i < count; ++i) out[i] = choices[static_cast<const uint8_t*>(a)[i]][i];
+      for (int64_t i = 0; i < count; ++i) out[i] = choices[static_cast<const uint8_t*>(a)[i] != 0 ? 1 : 0][i];
     } else if (instruction.op == Op::quantize) {
       each<T, float>(out, a, b, count, [range = integer_range(instruction.type)](double steps, double zero) {
         return converted<int32_t>(
@@ -162,6 +183,7 @@ class Machine {
   const Array& result_;
   const Array& output_;
   int64_t total_;
+  int64_t block_;
   int64_t first_ = 0;
   int64_t count_ = 0;
   // Of each instruction: its elements in this block, as its type.

@@ -10,16 +10,31 @@
 namespace tercel::reference {
 namespace {
 
-// Throws unless each of the `indices` lies on that axis, counted from either end.
-std::span<const int64_t> checked(const Array& indices, int axis, const Dims& shape) {
-  const std::span<const int64_t> all(indices.origin<int64_t>(), indices.shape().count());
-  const int64_t size = shape[axis];
-  const auto stray = std::ranges::find_if(all, [size](int64_t index) { return index < -size || index >= size; });
-  if (stray != all.end()) invalid_argument("the index ", *stray, " is out of range for axis ", axis, " of ", shape);
-  return all;
-}
+// Counts indices from the start of an axis, and throws for one that lies outside.
+class Axis {
+ public:
+  Axis(const Dims& shape, int axis) : shape_(shape), axis_(axis), size_(shape[axis]) {}
 
-int64_t from_start(int64_t index, int64_t size) { return index < 0 ? index + size : index; }
+  int64_t operator()(int64_t index) const {
+    if (static_cast<uint64_t>(index) < static_cast<uint64_t>(size_)) [[likely]]
+      return index;
+    if (index >= 0 || index < -size_) refuse(index, axis_, shape_);
+    return index + size_;
+  }
+
+ private:
+  [[noreturn]] static void refuse(int64_t index, int axis, const Dims& shape) {
+    invalid_argument("the index ", index, " is out of range for axis ", axis, " of ", shape);
+  }
+
+  const Dims& shape_;
+  int axis_;
+  int64_t size_;
+};
+
+std::span<const int64_t> list_of(const Array& x) {
+  return {x.origin<int64_t>(), static_cast<size_t>(x.shape().count())};
+}
 
 // Calls `work` with `bytes`, as a constant if it is an element's size: copying those then takes no call.
 template <class Work>
@@ -50,13 +65,15 @@ void first_in_order(std::span<int64_t> best, int64_t length, const Precedes& pre
 
 void compute(const Gather& gather, Inputs in, const Array& out) {
   const Lines lines(in[0].shape(), gather.axis, gather.axis + 1);
-  const auto indices = checked(in[1], gather.axis, in[0].shape());
-  with_size(lines.inner * size_of(out.type), [&, lines, indices](auto bytes) {
+
+  with_size(lines.inner * size_of(out.type), [&, lines](auto bytes) {
+    const Axis place(in[0].shape(), gather.axis);
+    const auto indices = list_of(in[1]);
     const std::byte* from = first_byte(in[0]);
     std::byte* to = first_byte(out);
     for (int64_t outer = 0; outer < lines.outer; ++outer, from += lines.length * bytes) {
       for (const int64_t index : indices) {
-        std::memcpy(to, from + from_start(index, lines.length) * bytes, bytes);
+        std::memcpy(to, from + place(index) * bytes, bytes);
         to += bytes;
       }
     }
@@ -66,13 +83,14 @@ void compute(const Gather& gather, Inputs in, const Array& out) {
 void compute(const Scatter& scatter, Inputs in, const Array& out) {
   copy_elements(in[0], out);
   const Lines rows(out.shape(), 0, 1);
-  const auto indices = checked(in[1], 0, out.shape());
+  const Axis place(out.shape(), 0);
+  const auto indices = list_of(in[1]);
   if (scatter.combine == Op::input) {
-    return with_size(rows.inner * size_of(out.type), [&, rows, indices](auto bytes) {
+    return with_size(rows.inner * size_of(out.type), [&, place, indices](auto bytes) {
       const std::byte* update = first_byte(in[2]);
       std::byte* to = first_byte(out);
       for (const int64_t index : indices) {
-        std::memcpy(to + from_start(index, rows.length) * bytes, update, bytes);
+        std::memcpy(to + place(index) * bytes, update, bytes);
         update += bytes;
       }
     });
@@ -81,7 +99,7 @@ void compute(const Scatter& scatter, Inputs in, const Array& out) {
     with_combination<T>(scatter.combine, [&](const auto& combine) {
       const T* update = in[2].origin<T>();
       for (const int64_t index : indices) {
-        T* row = out.origin<T>() + from_start(index, rows.length) * rows.inner;
+        T* row = out.origin<T>() + place(index) * rows.inner;
         for (int64_t i = 0; i < rows.inner; ++i) row[i] = static_cast<T>(combine(row[i], *update++));
       }
     });

@@ -20,19 +20,25 @@ struct Candidate {
   }
 };
 
-// Fills the start of `room` with the candidates that follow `last`, in order.
+// Fills up to half of `room` with the candidates that follow `last`, in order.
 std::span<Candidate> next_best(std::span<const float> scores, float least, Candidate last, std::span<Candidate> room) {
   auto end = room.begin();
   Candidate worst{least, std::ssize(scores)};
+  const auto keep_better_half = [&] {
+    const auto middle = room.begin() + std::ssize(room) / 2;
+    if (end < middle) return;
+    std::nth_element(room.begin(), middle - 1, end);
+    worst = middle[-1];
+    end = middle;
+  };
   for (int64_t position = 0; position < std::ssize(scores); ++position) {
     const Candidate candidate{scores[position], position};
     if (!(candidate < worst && last < candidate)) continue;
-    if (end == room.end()) std::pop_heap(room.begin(), end--);
     *end++ = candidate;
-    std::push_heap(room.begin(), end);
-    if (end == room.end()) worst = room.front();
+    if (end == room.end()) keep_better_half();
   }
-  std::sort_heap(room.begin(), end);
+  keep_better_half();
+  std::sort(room.begin(), end);
   return {room.begin(), end};
 }
 
@@ -47,21 +53,24 @@ void compute(const Suppress& rule, Inputs in, const Array& out) {
   size_t taken = 0;
   const auto is_passed_over = [&](int64_t position) {
     int64_t in_class = 0;
-    for (const int64_t other : result.first(taken)) {
-      if (other / count != position / count) continue;
-      if (intersection_over_union(in[0], other % count, position % count) > rule.overlap) return true;
+    const int64_t box = position % count;
+    for (const int64_t earlier : result.first(taken)) {
+      const int64_t other = earlier - (position - box);
+      if (other < 0 || other >= count) continue;
+      if (intersection_over_union(in[0], other, box) > rule.overlap) return true;
       ++in_class;
     }
     return in_class >= rule.most_per_class;
   };
-  std::array<Candidate, 64> room{};
+  std::array<Candidate, 384> room;
   Candidate last{std::numeric_limits<float>::infinity(), -1};
-  for (bool more = true; more && taken < most; last = room.back()) {
+  for (bool more = true; more && taken < most;) {
     const std::span<Candidate> best = next_best(scores, rule.least_score, last, room);
     for (const Candidate& candidate : best) {
       if (taken < most && !is_passed_over(candidate.position)) result[taken++] = candidate.position;
     }
-    more = best.size() == room.size();
+    more = best.size() == room.size() / 2;
+    if (more) last = best.back();
   }
 }
 

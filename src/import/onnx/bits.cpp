@@ -57,7 +57,7 @@ struct Packing {
       invalid_model("the radix is not in 2..256, or the groups are empty");
     int64_t values = 1;
     for (int64_t i = 0; i < codes.count; ++i) values = checked_multiply(values, codes.radix);
-    group_bits = {2, std::bit_width(static_cast<uint64_t>(values - 1))};
+    group_bits = {2, static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(values - 1)))};
   }
 
   static Numerals word_bits(DType type) {

@@ -86,9 +86,10 @@ Lowering triangle(Node& node) {
 }
 
 Lowering eye_like(Node& node) {
-  const auto type = node.has("dtype") ? std::optional(element_type(node.integer("dtype"))) : std::nullopt;
-  return [type, diagonal = static_cast<double>(node.integer("k", 0))](const Inputs& in) {
-    return cast(equal(diagonals_of(in[0]), diagonal), type.value_or(in[0].type()));
+  const bool has_type = node.has("dtype");
+  return [has_type, type = element_type(node.integer("dtype", 1)),
+          diagonal = static_cast<double>(node.integer("k", 0))](const Inputs& in) {
+    return cast(equal(diagonals_of(in[0]), diagonal), has_type ? type : in[0].type());
   };
 }
 

@@ -136,6 +136,10 @@ class GraphReader {
   }
 
   void add_nodes(const std::vector<Message>& nodes, Body& body) {
+    if (!functions_.empty() && scopes_.size() > 1) nodes_in_calls_ += std::ssize(nodes);
+    if (nodes_in_calls_ > most_nodes_in_calls) {
+      invalid_model("the calls of functions hold more than ", most_nodes_in_calls, " nodes");
+    }
     for (const Message& node : nodes) {
       for (const std::string_view name : node.strings(node_field::output)) declare(name);
     }
@@ -224,10 +228,6 @@ class GraphReader {
 
   // The function's nodes join those of the caller's graph.
   void add_call(const Operation& operation, Setting setting, const Message& function, Body& body) {
-    const std::vector<Message> nodes = function.messages(function_field::node);
-    nodes_in_calls_ += std::ssize(nodes);
-    if (nodes_in_calls_ > most_nodes_in_calls)
-      invalid_model("the calls of functions hold more than ", most_nodes_in_calls, " nodes");
     const std::vector<std::string_view> inputs = function.strings(function_field::input);
     const std::vector<std::string_view> outputs = function.strings(function_field::output);
     if (operation.inputs.size() > inputs.size() || operation.outputs.size() > outputs.size()) {
@@ -243,11 +243,12 @@ class GraphReader {
       names[inputs[i]] = i < operation.inputs.size() ? operation.inputs[i] : no_slot;
     for (size_t i = 0; i < operation.outputs.size(); ++i) {
       if (operation.outputs[i] == no_slot || names.emplace(outputs[i], operation.outputs[i]).second) continue;
+      use(names[outputs[i]]);
       body.block.operations.push_back(operation.assignment({names[outputs[i]]}, {operation.outputs[i]}));
       body.settings.push_back(setting);
     }
     std::swap(call_, setting);
-    add_nodes(nodes, body);
+    add_nodes(function.messages(function_field::node), body);
     std::swap(call_, setting);
     scopes_.pop_front();
   }

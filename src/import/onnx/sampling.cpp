@@ -52,11 +52,10 @@ Taps inside(Taps taps, int64_t size, Outside outside) {
 }
 
 // [points..., channels]: the weighted pixels of x, which has its channels last, joined by `combine`. `entry` is each
-// point's place in the batch.
+// point's int32 place in the batch.
 Value sample(Value x, Value entry, const std::vector<Taps>& axes, Op combine = Op::add) {
   if (x.count() > INT32_MAX) unsupported("the image ", x.shape(), " is too large to sample");
-  // Looking the entries up checks them.
-  Taps corners{{gather(counting(x.builder(), x.size(0), DType::int32), entry, 0), {}}};
+  Taps corners{{entry, {}}};
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     Taps finer;
     for (const Tap& corner : corners) {
@@ -74,7 +73,7 @@ Value sample(Value x, Value entry, const std::vector<Taps>& axes, Op combine = O
 }
 
 Value each_entry(Builder& builder, int64_t count, int rank) {
-  return extend_rank(counting(builder, count, DType::int64), rank);
+  return extend_rank(counting(builder, count, DType::int32), rank);
 }
 
 Lowering grid_sample(Node& node) {
@@ -176,7 +175,8 @@ class RegionAligner {
     const Value x = in[0];
     if (x.rank() != 4 || in[1].shape() != Dims{in[2].count(), 4})
       invalid_model("the regions ", in[1].shape(), " do not fit ", x.shape(), " and ", in[2].shape());
-    const Value entry = reshape(in[2], {in[2].count(), 1, 1});
+    // Looking the entries up checks them.
+    const Value entry = gather(each_entry(in.builder, x.size(0), 3), reshape(in[2], {in[2].count()}), 0);
     const std::array axes{axis_of(in[1], 0), axis_of(in[1], 1)};
     if (axes[0].most * axes[1].most > most_samples) unsupported("a bin takes more than ", most_samples, " samples");
     const Op combine = takes_maximum_ ? Op::max : Op::add;

@@ -1,4 +1,4 @@
-// Between floats and small integers, and from bytes through a table.
+// Between float32 and smaller types, and from bytes through a table.
 #include "backends/cpu/kernels/elements.hpp"
 #include "backends/cpu/kernels/entries.hpp"
 
@@ -28,6 +28,18 @@ void narrow_to(Quantizer quantizer, const Matrix& from, const Matrix& to, int64_
   });
 }
 
+constexpr hn::Rebind<hwy::float16_t, decltype(floats)> halves;
+constexpr hn::RebindToUnsigned<decltype(halves)> half_bits;
+
+// Calls `work(source, target, used)` for each vector.
+template <class From, class To, class Work>
+HWY_INLINE void convert_vectors(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns, const Work& work) {
+  for_each_row<From, To>(from, to, rows, columns, [&](const From* source, To* target, int64_t count) {
+    for_each_vector(count,
+                    [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA { work(source + at, target + at, used); });
+  });
+}
+
 template <class T, class Lanes>
 HWY_INLINE Vec value_at(const Scaled& x, const T* elements, const Lanes& used) {
   return (load_as_floats(elements, used) - splat(x.zero)) * splat(x.scale);
@@ -54,6 +66,18 @@ void add_bytes(const Scaled& a, const Scaled& b, const Quantizer& quantizer, con
 }
 
 void widen(const Scaled& from, const Matrix& to, int64_t rows, int64_t columns) {
+  if (from.element == Element::float16) {
+    return convert_vectors<uint16_t, float>(
+        from.elements, to, rows, columns, [](auto* source, float* target, const auto& used) TERCEL_INLINE_LAMBDA {
+          used.store(hn::PromoteTo(floats, hn::BitCast(halves, used.load(half_bits, source))), target);
+        });
+  }
+  if (from.element == Element::boolean) {
+    return convert_vectors<uint8_t, float>(from.elements, to, rows, columns,
+                                           [](auto* source, float* target, const auto& used) TERCEL_INLINE_LAMBDA {
+                                             used.store(hn::Min(load_as_floats(source, used), splat(1)), target);
+                                           });
+  }
   with_element(from.element, [&]<class T>(Type<T>) {
     for_each_row<T, float>(from.elements, to, rows, columns, [x = from](const T* source, float* target, int64_t count) {
       for_each_vector(count, [&](int64_t at, const auto& used)
@@ -63,6 +87,12 @@ void widen(const Scaled& from, const Matrix& to, int64_t rows, int64_t columns) 
 }
 
 void narrow(const Quantizer& quantizer, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
+  if (quantizer.element == Element::float16) {
+    return convert_vectors<float, uint16_t>(
+        from, to, rows, columns, [](auto* source, uint16_t* target, const auto& used) TERCEL_INLINE_LAMBDA {
+          used.store(half_bits, hn::BitCast(half_bits, hn::DemoteTo(halves, used.load(source))), target);
+        });
+  }
   (quantizer.element <= Element::int8 ? narrow_to<uint8_t> : narrow_to<uint16_t>)(quantizer, from, to, rows, columns);
 }
 

@@ -228,9 +228,10 @@ struct RecurrentArgs {
 
 enum class Fold : uint8_t { sum, product, min, max };
 
-enum class Element : uint8_t { uint8, int8, uint16, int16, int32, float32 };
+enum class Element : uint8_t { uint8, int8, uint16, int16, int32, float32, float16, boolean };
 
 // From a float to an `element`: clamp it to the whole numbers low .. high, round half to even, and add `zero`.
+// A float16 is only rounded.
 struct Quantizer {
   Element element = Element::float32;
   float low = 0;
@@ -238,7 +239,7 @@ struct Quantizer {
   int32_t zero = 0;
 };
 
-// Small integers that stand for (element - zero) * scale.
+// Small integers that stand for (element - zero) * scale, or float16 or booleans that stand for themselves.
 struct Scaled {
   Matrix elements;
   Element element = Element::uint8;
