@@ -124,7 +124,7 @@ def image_cases(n: int) -> Iterator[Case]:
     yield Case("transposed", "ConvTranspose", [image], [reals(channels, channels, 2, 2)], {"strides": [2, 2]})
     yield Case("pool", "MaxPool", [image], attributes={"kernel_shape": [3, 3], "strides": [2, 2]})
     yield Case("3-D pool", "AveragePool", [volume], attributes={"kernel_shape": [2, 2, 2], "strides": [2, 2, 2]})
-    yield Case("resize", "Resize", [image], [np.float32([]), np.float32([1, 1, 2, 2])], {"mode": "linear"})
+    yield Case("resize", "Resize", [image], [reals(0), np.array([1, 1, 2, 2], np.float32)], {"mode": "linear"})
     yield Case("grid sample", "GridSample", [image, reals(1, side, side, 2)])
     regions = np.sort(np.abs(reals(side, 2, 2)) * side, 1).reshape(-1, 4)
     bins = {"output_height": 7, "output_width": 7, "sampling_ratio": 2}

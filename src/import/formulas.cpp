@@ -47,10 +47,10 @@ Value atan(Value x) {
   const Value is_steep = less(sqrt2 + 1, size);
   const Value is_flat = less(size, sqrt2 - 1);
   const Value rest = select(is_flat, size, select(is_steep, -1.0, size - 1.0) / select(is_steep, size, size + 1.0));
-  const Value rest_squared = square(rest);
-  const int terms = x.type() == DType::float64 ? 20 : 8;
-  Value series = rest_squared * (-1.0 / (2 * terms + 1));
-  for (int term = terms - 1; term > 0; --term) series = (series + 1.0 / (2 * term + 1)) * -rest_squared;
+  const Value ratio = -square(rest);
+  const int terms = x.type() == DType::float64 ? 20 : 7;
+  Value series = ratio * (1.0 / (2 * terms + 1));
+  for (int term = terms - 1; term > 0; --term) series = (series + 1.0 / (2 * term + 1)) * ratio;
   const Value angle = rest + rest * series;
   return select(is_flat, angle, select(is_steep, angle + pi / 2, angle + pi / 4)) * apply(Op::sign, x);
 }

@@ -180,11 +180,13 @@ class RegionAligner {
     const std::array axes{axis_of(in[1], 0), axis_of(in[1], 1)};
     if (axes[0].most * axes[1].most > most_samples) unsupported("a bin takes more than ", most_samples, " samples");
     const Op combine = takes_maximum_ ? Op::max : Op::add;
+    std::vector<Taps> all_columns(axes[1].most);
+    for (int64_t i = 0; i < axes[1].most; ++i) all_columns[i] = taps_of(axes[1], i, x.size(3));
     Value result;
     for (int64_t row = 0; row < axes[0].most; ++row) {
       const Taps rows = taps_of(axes[0], row, x.size(2));
-      for (int64_t column = 0; column < axes[1].most; ++column) {
-        const Value term = sample(channels_last(x), entry, {rows, taps_of(axes[1], column, x.size(3))}, combine);
+      for (const Taps& columns : all_columns) {
+        const Value term = sample(channels_last(x), entry, {rows, columns}, combine);
         result = result ? apply(combine, result, term) : term;
       }
     }

@@ -31,6 +31,14 @@ void narrow_to(Quantizer quantizer, const Matrix& from, const Matrix& to, int64_
 constexpr hn::Rebind<hwy::float16_t, decltype(floats)> halves;
 constexpr hn::RebindToUnsigned<decltype(halves)> half_bits;
 
+template <class Lanes>
+HWY_INLINE Vec load_halves(const uint16_t* from, const Lanes& used) {
+  const Vec x = hn::PromoteTo(floats, hn::BitCast(halves, used.load(half_bits, from)));
+  if constexpr (HWY_TARGET != HWY_SSE2) return x;
+  // Without an instruction for it, Highway takes the exponent of infinity and NaN for an ordinary one.
+  return hn::IfThenElse(hn::Abs(x) >= splat(0x1p16F), hn::Or(x, hn::Inf(floats)), x);
+}
+
 // Calls `work(source, target, used)` for each vector.
 template <class From, class To, class Work>
 HWY_INLINE void convert_vectors(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns, const Work& work) {
@@ -67,10 +75,10 @@ void add_bytes(const Scaled& a, const Scaled& b, const Quantizer& quantizer, con
 
 void widen(const Scaled& from, const Matrix& to, int64_t rows, int64_t columns) {
   if (from.element == Element::float16) {
-    return convert_vectors<uint16_t, float>(
-        from.elements, to, rows, columns, [](auto* source, float* target, const auto& used) TERCEL_INLINE_LAMBDA {
-          used.store(hn::PromoteTo(floats, hn::BitCast(halves, used.load(half_bits, source))), target);
-        });
+    return convert_vectors<uint16_t, float>(from.elements, to, rows, columns,
+                                            [](auto* source, float* target, const auto& used) TERCEL_INLINE_LAMBDA {
+                                              used.store(load_halves(source, used), target);
+                                            });
   }
   if (from.element == Element::boolean) {
     return convert_vectors<uint8_t, float>(from.elements, to, rows, columns,
