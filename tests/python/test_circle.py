@@ -107,7 +107,7 @@ def test_rope_with_a_row_for_each_token():
     expect(circle_model("ROPE", x, sin, cos, fields=[np.int32(1)]), [x], x * cos + swapped * sin)
 
 
-@pytest.mark.parametrize("case", grid(batch=[1, 2], has_bias=[False, True], gives_all=[0, 1]), ids=str)
+@pytest.mark.parametrize("case", list(grid(batch=[1, 2], has_bias=[False, True], gives_all=[0, 1])), ids=str)
 def test_gru(case):
     x, h = noise(4, case["batch"], 5), noise(case["batch"], 3) / 3
     w, r, b, c = noise(9, 5) / 4, noise(9, 3) / 4, noise(9) * case["has_bias"], noise(9, seed=1) * case["has_bias"]

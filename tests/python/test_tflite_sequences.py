@@ -98,15 +98,17 @@ def test_lstm(kind: dict[str, bool]) -> None:
         check_layer("LSTM", [noise(BATCH, DEPTH), *plain], [18, 19], using=using)
 
 
-def test_bidirectional_lstm() -> None:
+@pytest.mark.parametrize("hybrid", [False, True])
+def test_bidirectional_lstm(hybrid: bool) -> None:
     for case in grid(time_major=[False, True], merges=[False, True], auxiliary=["none", "added", "backward"]):
         if case["merges"] and not case["time_major"]:
             continue  # LiteRT then steps through the states by the width of the merged output
         operands: list[Operand] = [sequence(case["time_major"])]
-        operands += lstm_weights(False, False, False, False) + lstm_weights(False, True, False, False, seed=30)
+        operands += lstm_weights(False, False, False, hybrid) + lstm_weights(False, True, False, hybrid, seed=30)
         operands += lstm_states(False) * 2
         operands += [None if case["auxiliary"] == "none" else sequence(case["time_major"], seed=1)]
-        operands += gates(UNITS, DEPTH, seed=50, coupled=False, count=8) if case["auxiliary"] == "added" else [None] * 8
+        added = gates(UNITS, DEPTH, seed=50, coupled=False, hybrid=hybrid, count=8)
+        operands += added if case["auxiliary"] == "added" else [None] * 8
         fields = {"fusedActivationFunction": TANH, "timeMajor": case["time_major"], "mergeOutputs": case["merges"]}
         using = options("BidirectionalSequenceLSTM", **fields)
         check_layer("BIDIRECTIONAL_SEQUENCE_LSTM", operands, [35, 36, 37, 38], using=using, outputs=2 - case["merges"])

@@ -71,7 +71,7 @@ Manifest read_manifest(std::span<const std::byte> content) {
   for (const std::string& triple : strings_in(root, "pkg-outputs")) manifest.outputs.push_back(end_of(triple, count));
   for (const json& entry : list_in(root, "model-connect")) {
     if (!entry.contains("from") || !entry.contains("to"))
-      invalid_model("an entry of \"model-connect\" lacks \"from\" or \"to\"");
+      invalid_model(R"(an entry of "model-connect" lacks "from" or "to")");
     const End from = end_of(string_in(entry["from"], "from"), count);
     for (const std::string& triple : strings_in(entry, "to"))
       manifest.connections.push_back({from, end_of(triple, count)});
