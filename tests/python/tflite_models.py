@@ -215,8 +215,8 @@ def check_quantized_twin(content: bytes, values: list[Array]) -> None:
     def rounded(index: int, x: Array) -> Array:
         if not is_float[index]:
             return x
-        # A power of two keeps the floats exact.
-        scale = 2.0 ** np.frexp(np.abs(x[np.isfinite(x)]).max(initial=0))[1] / 64
+        # A power of two keeps the floats exact. What stands for no bound saturates.
+        scale = 2.0 ** np.frexp(np.abs(x[np.abs(x) < 1e30]).max(initial=0))[1] / 64
         levels = np.clip(np.round(np.nan_to_num(x.astype(float)) / scale), -128, 127)
         grids[index] = Quantized(np.asarray(levels, np.int8), scale)
         return np.asarray(grids[index].integers * scale, np.float32)

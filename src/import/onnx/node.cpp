@@ -162,7 +162,9 @@ size_t Node::word_index(std::string_view name, std::span<const std::string_view>
 
 Attributes Node::plain_attributes() {
   Attributes all;
-  const auto as = []<class T>(T /*element*/, const auto& list) { return std::vector<T>(list.begin(), list.end()); };
+  const auto as = []<class T>(const T& /*element*/, const auto& list) {
+    return std::vector<T>(list.begin(), list.end());
+  };
   for (const auto& [name, attribute] : std::vector(unread_)) {
     Attribute& value = all[std::string(name)];
     switch (const int64_t type = attribute.integer(field::type)) {
