@@ -15,7 +15,9 @@ ConstantPtr parameter(const std::vector<T>& numbers, DType type, int rank, int a
   Dims shape = Dims::filled(is_uniform ? 0 : rank, 1);
   if (!is_uniform) shape[axis] = std::ssize(numbers);
   return with_element_type(type, [&]<class Element>(std::type_identity<Element>) {
-    const std::vector<Element> elements(numbers.begin(), numbers.begin() + shape.count());
+    std::vector<Element> elements(shape.count());
+    std::transform(numbers.begin(), numbers.begin() + shape.count(), elements.begin(),
+                   [](T value) { return static_cast<Element>(value); });
     return Constant::stored(type, shape, copy_bytes(std::as_bytes(std::span(elements))));
   });
 }
