@@ -100,6 +100,7 @@ class OperatorTable {
   bool has(std::string_view name) const { return operators_.contains(name); }
   std::vector<std::string_view> names() const {
     std::vector<std::string_view> all;
+    all.reserve(operators_.size());
     for (const auto& entry : operators_) all.push_back(entry.first);
     return all;
   }

@@ -43,10 +43,10 @@ constexpr uint32_t name = 1, type = 2;
 }
 
 Operator<Node> operator_of(std::string_view type) {
-  auto custom = plain_operators().has(type)
-                    ? std::nullopt
-                    : custom_operator<Node>(type, [](Node& node) { return node.plain_attributes(); });
-  return custom ? std::move(*custom) : plain_operators().at(type);
+  const auto custom = plain_operators().has(type)
+                          ? std::nullopt
+                          : custom_operator<Node>(type, [](Node& node) { return node.plain_attributes(); });
+  return custom ? *custom : plain_operators().at(type);
 }
 
 bool is_standard(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
