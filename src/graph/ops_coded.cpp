@@ -117,12 +117,13 @@ Value encode(Value x, DType type, bool saturates) {
 
 Value encode_exponent(Value x, Rounding rounding, bool saturates) {
   constexpr int unit = 1 << float32_fraction_bits;
+  constexpr int half = unit / 2;
   constexpr int nan = 255;
   const Value bits = magnitude_bits(cast(x, DType::float32));
-  const int carry = rounding == Rounding::up ? unit - 1 : rounding == Rounding::nearest ? unit / 2 : 0;
+  const int carry = rounding == Rounding::up ? unit - 1 : rounding == Rounding::nearest ? half : 0;
   // The least value, 2^-127, is half a unit.
-  Value code = select(less_equal(bits, unit / 2), 0, apply(Op::shift_right, bits + carry, float32_fraction_bits));
-  code = saturates ? min(code, nan - 1) : select(less(bits, unit / 2), nan, code);
+  Value code = select(less_equal(bits, half), 0, apply(Op::shift_right, bits + carry, float32_fraction_bits));
+  code = saturates ? min(code, nan - 1) : select(less(bits, half), nan, code);
   return from_code(select(less(float32_infinity, bits), nan, code), DType::float8_e8m0fnu);
 }
 
