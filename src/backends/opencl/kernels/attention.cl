@@ -52,5 +52,7 @@ for (int first = 0; first < min(count, first_row + ROWS + horizon); first += GRO
     sum += own[i];
     total = mad((values_t)own[i], values_load(values_at(c0, first + i, c2 / sharing, c3)), total);
   }
+  // Without this, PoCL 5 miscompiles the loop above.
+  barrier(CLK_LOCAL_MEM_FENCE);
 }
 if (c1 < rows && column < columns) FINISH(ZEROES_NAN && !(sum > 0) ? (values_t)0 : total / sum)
