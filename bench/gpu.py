@@ -48,7 +48,7 @@ def time_graph(
     model: torch.nn.Module, image: torch.Tensor, dtype: torch.dtype, layout: torch.memory_format
 ) -> tuple[float, float]:
     """With the data on the device, and from and to host memory."""
-    model = copy.deepcopy(model).to("cuda", dtype).to(memory_format=layout)  # type: ignore[call-overload]
+    model = copy.deepcopy(model).to("cuda", dtype).to(memory_format=layout)
     host = image.to(dtype).contiguous(memory_format=layout)
     resident = host.cuda()
     with torch.cuda.stream(torch.cuda.Stream()):

@@ -11,4 +11,5 @@ foreach(template ${templates})
   string(APPEND entries "{\"${name}\", R\"cl(${source})cl\"},\n")
 endforeach()
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/opencl_templates.inc CONTENT "@entries@" @ONLY)
-set_source_files_properties(source.cpp TARGET_DIRECTORY tercel PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+set_source_files_properties(source.cpp TARGET_DIRECTORY tercel
+  PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)

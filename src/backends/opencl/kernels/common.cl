@@ -15,18 +15,19 @@
 #define SUM_OF(a, b) ((a) + (b))
 
 // A device's quotients and roots may be off by a few last bits. Exact residuals lead from them to the nearest float.
-#define EXACT_FUNCTIONS(n)                                                                            \
-  static float##n exact_quotient##n(float##n a, float##n b) {                                         \
-    const float##n rough = a / b;                                                                     \
-    const float##n q = fma(fma(-rough, b, a), 1 / b, rough);                                          \
-    const float##n rest = fma(-q, b, a);                                                              \
-    const float##n next = as_float##n(as_uint##n(q) + (as_uint##n(as_int##n(as_uint##n(rest) ^ as_uint##n(a)) >> 31) | 1)); \
-    return isnormal(q) ? (fabs(fma(-next, b, a)) < fabs(rest) ? next : q) : rough;                    \
-  }                                                                                                   \
-  static float##n exact_root##n(float##n a) {                                                         \
-    const float##n rough = sqrt(a);                                                                   \
-    const float##n s = fma(fma(-rough, rough, a), 0.5f / rough, rough);                               \
-    const float##n above = as_float##n(as_uint##n(s) + 1), below = as_float##n(as_uint##n(s) - 1);    \
+#define EXACT_FUNCTIONS(n)                                                                             \
+  static float##n exact_quotient##n(float##n a, float##n b) {                                          \
+    const float##n rough = a / b;                                                                      \
+    const float##n q = fma(fma(-rough, b, a), 1 / b, rough);                                           \
+    const float##n rest = fma(-q, b, a);                                                               \
+    const int##n direction = (as_int##n(rest) ^ as_int##n(a)) >> 31 | 1;                               \
+    const float##n next = as_float##n(as_uint##n(q) + as_uint##n(direction));                          \
+    return isnormal(q) ? (fabs(fma(-next, b, a)) < fabs(rest) ? next : q) : rough;                     \
+  }                                                                                                    \
+  static float##n exact_root##n(float##n a) {                                                          \
+    const float##n rough = sqrt(a);                                                                    \
+    const float##n s = fma(fma(-rough, rough, a), 0.5f / rough, rough);                                \
+    const float##n above = as_float##n(as_uint##n(s) + 1), below = as_float##n(as_uint##n(s) - 1);     \
     return isnormal(s) ? (fma(-s, above, a) > 0 ? above : fma(-s, below, a) <= 0 ? below : s) : rough; \
   }
 EXACT_FUNCTIONS()

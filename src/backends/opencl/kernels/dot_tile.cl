@@ -19,12 +19,12 @@ tile /= output_tiles;
 const int matrix = tile / groups, group = tile % groups;
 
 // These take a number within the work-group's tile.
-#define PIXEL_COORDINATES(number)                                               \
+#define PIXEL_COORDINATES(number)                                              \
   const int pixel = matrix * pixels + min(first_pixel + (number), pixels - 1); \
   const int c0 = pixel / n2 / n1, c1 = pixel / n2 % n1, c2 = pixel % n2;
 #define OUTPUT(vector) (first_output + (vector) * WIDTH)
-#define WEIGHTS(k, vector)                              \
-  weights_load(weights_at(matrix, group, k,             \
+#define WEIGHTS(k, vector)                  \
+  weights_load(weights_at(matrix, group, k, \
       outputs % (across * VECTORS * WIDTH) == 0 ? OUTPUT(vector) : min(OUTPUT(vector), outputs - WIDTH)))
 
 #if LOCAL_VECTORS
