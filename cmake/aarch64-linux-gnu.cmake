@@ -4,5 +4,5 @@ set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
 # GoogleTest's own project enables C too.
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
-# A core with nothing beyond Armv8.0, on which a newer instruction faults.
-set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu)
+# QEMU_CPU names the core.
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L /usr/aarch64-linux-gnu)

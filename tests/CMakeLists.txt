@@ -1,6 +1,7 @@
 # A cross build has no GoogleTest library for its target, but Debian ships the source.
 if(CMAKE_CROSSCOMPILING)
   set(BUILD_GMOCK OFF)
+  set(INSTALL_GTEST OFF)
   add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
 else()
   find_package(GTest REQUIRED)
@@ -13,10 +14,16 @@ target_link_libraries(test_support PUBLIC tercel deps::opencl GTest::gtest)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(instruction_sets neon)
+  set(integer_instruction_sets dotprod i8mm)
+  set(half_instruction_sets dotprod i8mm)
+  # Under qemu, each runs on a core on which a newer instruction faults.
+  set(core_neon cortex-a53)
+  set(core_dotprod cortex-a76)
+  set(core_i8mm max)
 else()
   set(instruction_sets sse2 avx2 avx512)
-  # These differ from the others only in their integer kernels.
   set(integer_instruction_sets avxvnni avx512vnni)
+  set(half_instruction_sets avx512bf16)
 endif()
 
 # Instrumented, the unrolled kernels take minutes to compile. Guard pages and NaN watch over them instead.
@@ -25,9 +32,10 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   set_property(TARGET ${kernel_targets} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all -g0)
 endif()
 
-function(add_suite suite isa)
-  add_test(NAME ${suite}.${isa} COMMAND ${suite}_tests --gtest_brief=1 ${ARGN})
-  set_tests_properties(${suite}.${isa} PROPERTIES ENVIRONMENT TERCEL_ISA=${isa} SKIP_RETURN_CODE 77)
+function(add_suite name suite isa)
+  add_test(NAME ${name}.${isa} COMMAND ${suite}_tests --gtest_brief=1 ${ARGN})
+  set_tests_properties(${name}.${isa} PROPERTIES
+    ENVIRONMENT "TERCEL_ISA=${isa};QEMU_CPU=${core_${isa}}" SKIP_RETURN_CODE 77)
 endfunction()
 
 # Each folder is one program, run once for each instruction set.
@@ -38,9 +46,13 @@ foreach(suite differential unit)
   # The time goes into the library, so optimising the tests would only slow the build.
   target_compile_options(${suite}_tests PRIVATE -O0)
   foreach(isa ${instruction_sets})
-    add_suite(${suite} ${isa})
+    add_suite(${suite} ${suite} ${isa} --gtest_filter=-Fast*)
   endforeach()
 endforeach()
+# The other sets have kernels only for integers, or for 16-bit floats.
 foreach(isa ${integer_instruction_sets})
-  add_suite(differential ${isa} --gtest_filter=*/quantized_*)
+  add_suite(differential differential ${isa} --gtest_filter=*/quantized_*)
+endforeach()
+foreach(isa ${half_instruction_sets})
+  add_suite(fast differential ${isa} --gtest_filter=Fast*)
 endforeach()

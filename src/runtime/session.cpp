@@ -19,7 +19,8 @@ std::unique_ptr<Backend> backend_for(const SessionOptions& options, PlanCache& p
     const auto has_plan = [&plans](const std::string& key) { return plans.has_key_from(key); };
     return opencl::make_backend(*accelerator, options.precision, has_plan);
   }
-  return options.device == Device::cpu() ? cpu::make_backend(options.threads) : reference::make_backend();
+  return options.device == Device::cpu() ? cpu::make_backend(options.threads, options.precision)
+                                         : reference::make_backend();
 }
 
 }  // namespace

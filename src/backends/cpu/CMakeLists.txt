@@ -4,8 +4,10 @@ tercel_header_library(highway
 
 file(GLOB float_kernels CONFIGURE_DEPENDS kernels/*.cpp)
 file(GLOB integer_kernels CONFIGURE_DEPENDS kernels/integer/*.cpp)
+file(GLOB half_kernels CONFIGURE_DEPENDS kernels/half/*.cpp)
 set(all_kernels ${float_kernels} ${integer_kernels})
 list(FILTER integer_kernels EXCLUDE REGEX "winograd[.]cpp$")  # it needs words, and these extensions bring bytes
+set(narrow_kernels ${integer_kernels} ${half_kernels})
 
 # Compiles the kernels in the list named SOURCES into the namespace tercel::cpu::NAME. They are optimised in every kind of build, so that no
 # inline function is emitted, with these instructions, for the linker to share.
@@ -25,8 +27,16 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   tercel_instruction_set(avx512 all_kernels -march=x86-64-v4)
   tercel_instruction_set(avxvnni integer_kernels -march=x86-64-v3 -mavxvnni -DTERCEL_BYTES)
   tercel_instruction_set(avx512vnni integer_kernels -march=x86-64-v4 -mavx512vnni -DTERCEL_BYTES)
+  tercel_instruction_set(avx512bf16 half_kernels -march=x86-64-v4 -mavx512bf16 -DTERCEL_BRAIN_FLOATS)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  tercel_instruction_set(neon all_kernels -march=armv8-a)
+  # GCC's first scheduler hoists loads until the tiles spill, and it works out afresh where each loop's pointers end.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    set(in_order -fno-schedule-insns -fno-tree-scev-cprop)
+  endif()
+  tercel_instruction_set(neon all_kernels -march=armv8-a ${in_order})
+  tercel_instruction_set(dotprod narrow_kernels -march=armv8.2-a+dotprod+fp16 ${in_order} -DTERCEL_BYTES)
+  tercel_instruction_set(i8mm narrow_kernels -march=armv8.2-a+dotprod+i8mm+bf16 ${in_order}
+    -DTERCEL_BYTES -DTERCEL_SQUARES -DTERCEL_BRAIN_FLOATS)
 else()
   message(FATAL_ERROR "Tercel runs on x86-64 and AArch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
 endif()

@@ -3,6 +3,7 @@
 // that reading them once or twice is cheaper.
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "backends/cpu/panels.hpp"
 #include "backends/cpu/steps.hpp"
@@ -36,9 +37,10 @@ class AttentionKernel final : public Kernel {
     const int64_t panel = kernels_.lanes * kernels_.panel_vectors;
     stretch_ = round_up(ceil_div(count_, ceil_div(count_, longest_stretch)), panel);
 
-    value_panels_ = make_panels(kernels_, width_, 1, 1, 0);
+    value_panels_ = make_panels(kernels_, width_, 1, TermForm::of(kernels_), 0);
+    if (packs_ && context.halves && context.halves->pair_rows && depth_ % 2 == 0) halves_ = context.halves;
     offsets_.resize(std::max(depth_, stretch_));
-    std::iota(offsets_.begin(), offsets_.end(), 0);
+    for (int32_t i = 0; i < std::ssize(offsets_); ++i) offsets_[i] = halves_ ? 2 * i : i;
 
     const int64_t units = shape[0] * groups_;
     const int64_t per_score = packs_ ? (depth_ + width_) / 2 + 10 : 4 * (depth_ + width_);
@@ -73,10 +75,14 @@ class AttentionKernel final : public Kernel {
   }
 
  private:
-  // The scratch memory holds a block's scores, sums and totals, and then each stretch's packed keys and values.
+  // The scratch memory holds a block's scores, sums, totals and rounded queries, and then each stretch's packed keys
+  // and values.
   int64_t score_stride() const { return stretch_ + kernels_.lanes; }
   int64_t padded_width() const { return round_up(width_, kernels_.lanes); }
-  int64_t packed_position() const { return block_rows * (score_stride() + padded_width() + 2 * kernels_.lanes); }
+  int64_t packed_position() const {
+    return query_position() + (halves_ ? round_up(block_rows * depth_ / 2, kernels_.lanes) : 0);
+  }
+  int64_t query_position() const { return block_rows * (score_stride() + padded_width() + 2 * kernels_.lanes); }
   int64_t packed_floats(int64_t keys) const { return round_up(keys, stretch_) * (depth_ + padded_width()); }
   int64_t visible(int64_t row) const { return std::min(count_, row + rule_.horizon + 1); }
 
@@ -97,33 +103,52 @@ class AttentionKernel final : public Kernel {
     for (int64_t first = 0; first < count; first += stretch_, packed += packed_floats(1)) {
       const int64_t size = std::min(stretch_, count_ - first);
       for_each_key_panel(size, [&](int64_t key, int64_t columns) {
-        kernels_.copy({keys.data + (first + key) * keys.row_stride, 1, keys.row_stride},
-                      {packed + key * depth_, round_up(columns, kernels_.lanes), 1}, depth_, columns);
+        Matrix from{keys.data + (first + key) * keys.row_stride, keys.row_stride, 1};
+        const Matrix to{packed + key * depth_, round_up(columns, kernels_.lanes), 1};
+        if (halves_) {  // they wait in the half of the panel's room that they leave free, and move in pairs
+          float* rounded = to.data + to.row_stride * depth_ / 2;
+          halves_->round(from, {rounded, depth_, 1}, columns, depth_);
+          from = {rounded, depth_ / 2, 1};
+        }
+        kernels_.copy({from.data, 1, from.row_stride}, to, halves_ ? depth_ / 2 : depth_, columns);
       });
       for (const Panel& panel : value_panels_) {
-        kernels_.copy({values.data + first * values.row_stride + panel.channels.begin, values.row_stride, 1},
-                      {packed + stretch_ * (depth_ + panel.channels.begin), panel.width, 1}, size,
-                      panel.channels.size());
+        (halves_ ? halves_->pair_rows : kernels_.copy)(
+            {values.data + first * values.row_stride + panel.channels.begin, values.row_stride, 1},
+            {packed + stretch_ * (depth_ + panel.channels.begin), panel.width, 1}, size, panel.channels.size());
       }
     }
   }
 
   void multiply(const Matrix& left, int64_t rows, int64_t depth, const float* panel, int64_t channels,
                 const Sink& sink) const {
-    kernels_.dot({.input = left.data,
-                  .pixel_stride = left.row_stride,
-                  .left_in_row = rows + 1,
-                  .offsets = offsets_.data(),
-                  .depth = depth,
-                  .weights = panel,
-                  .pixels = rows,
-                  .channels = channels},
-                 sink);
+    (halves_ ? halves_->dot : kernels_.dot)({.input = left.data,
+                                             .pixel_stride = left.row_stride,
+                                             .left_in_row = rows + 1,
+                                             .offsets = offsets_.data(),
+                                             .depth = halves_ ? ceil_div(depth, 2) : depth,
+                                             .weights = panel,
+                                             .straight = static_cast<int32_t>(depth / 4 * 4),
+                                             .pixels = rows,
+                                             .channels = channels},
+                                            sink);
+  }
+
+  // Into whole pairs, where they lie.
+  Matrix round_scores(const Matrix& scores, int64_t rows, int64_t count) const {
+    for (int64_t row = 0; row < rows; ++row) scores.data[row * scores.row_stride + count] = 0;
+    const Matrix rounded{scores.data, 2 * scores.row_stride, 1};
+    halves_->round(scores, rounded, rows, round_up(count, 2));
+    return rounded;
   }
 
   void attend(const Frame& frame, int64_t image, int64_t head, Range rows, Matrix keys, Matrix values,
               float* scratch) const {
-    const Matrix queries = sequence(frame, *inputs_[0], image, head, rows.begin);
+    Matrix queries = sequence(frame, *inputs_[0], image, head, rows.begin);
+    if (halves_) {
+      const Matrix rounded{scratch + query_position(), depth_, 1};
+      halves_->round(std::exchange(queries, rounded), rounded, rows.size(), depth_);
+    }
     const Matrix scores{scratch, score_stride(), 1};
     const Matrix sums{scratch + block_rows * score_stride(), padded_width(), 1};
     SoftenArgs args{scores, sums, {},         sums.data + block_rows * padded_width(), rows.size(), 0, width_,
@@ -146,9 +171,10 @@ class AttentionKernel final : public Kernel {
                    {scores.data + key, scores.row_stride});
         });
         kernels_.soften(args);
+        const Matrix weights = halves_ ? round_scores(scores, rows.size(), args.count) : scores;
         for (const Panel& panel : value_panels_) {
           float* own = sums.data + panel.channels.begin;
-          multiply(scores, rows.size(), args.count, packed + stretch_ * (depth_ + panel.channels.begin),
+          multiply(weights, rows.size(), args.count, packed + stretch_ * (depth_ + panel.channels.begin),
                    panel.channels.size(), {own, sums.row_stride, nullptr, own, sums.row_stride});
         }
       } else {
@@ -170,6 +196,8 @@ class AttentionKernel final : public Kernel {
   }
 
   const Kernels& kernels_;
+  // Null unless the products are in 16 bits.
+  const HalfKernels* halves_ = nullptr;
   Attention rule_;
   int threads_;
   const Place& output_;

@@ -107,12 +107,20 @@ int64_t weight_bytes(const PlacedGraph& placed) {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(int threads) : kernels_(choose_kernels()), threads_(threads) { reserve_threads(threads); }
+  CpuBackend(int threads, Precision precision)
+      : kernels_(choose_kernels()),
+        halves_(precision == Precision::fast ? kernels_.halves : nullptr),
+        threads_(threads) {
+    reserve_threads(threads);
+  }
 
   std::string description() const override { return text("cpu (", kernels_.name, ")"); }
+  std::string plan_key() const override { return Backend::plan_key() + (halves_ ? "fast:" : "exact:"); }
   int threads() const override { return threads_; }
   bool optimises() const override { return true; }
-  double floor_seconds(const Work& work) const override { return cpu::floor_seconds(kernels_, threads_, work); }
+  double floor_seconds(const Work& work) const override {
+    return cpu::floor_seconds(kernels_, halves_ != nullptr, threads_, work);
+  }
 
   bool accepts(const Graph& graph, const Node& node, int operand, const Strided& layout) const override {
     const Handler handler = handler_of(graph, node);
@@ -130,8 +138,9 @@ class CpuBackend final : public Backend {
   std::vector<Step> compile(const PlacedGraph& placed) const override {
     constexpr int64_t largest_weight_block = int64_t{64} << 20;
     const int64_t weights = weight_bytes(placed);
-    Context context{placed, kernels_, threads_, cache_bytes(), WeightPages(std::min(2 * weights, largest_weight_block)),
-                    weights};
+    Context context{
+        placed,  kernels_, threads_, cache_bytes(), WeightPages(std::min(2 * weights, largest_weight_block)),
+        weights, halves_};
     std::vector<Step> steps;
     std::vector<std::unique_ptr<Layer>> layers;
     for (const NodeId id : placed.work) {
@@ -151,16 +160,17 @@ class CpuBackend final : public Backend {
 
  private:
   const Kernels& kernels_;
+  const HalfKernels* halves_;
   int threads_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(int threads) {
+std::unique_ptr<Backend> make_backend(int threads, Precision precision) {
   if (threads < 0 || threads > most_threads) {
     invalid_argument("the thread count ", threads, " is not from 1 to ", most_threads, ", or 0 for the default");
   }
-  return std::make_unique<CpuBackend>(threads == 0 ? default_threads() : threads);
+  return std::make_unique<CpuBackend>(threads == 0 ? default_threads() : threads, precision);
 }
 
 }  // namespace tercel::cpu

@@ -49,6 +49,8 @@ struct Context {
   WeightPages pages;
   // Of all the graph's products.
   int64_t weight_bytes;
+  // Null unless products may be rounded to 16 bits.
+  const HalfKernels* halves;
   mutable std::vector<std::byte*> made_up_blocks;
 
   const Node& node(NodeId id) const { return placed.graph[id]; }

@@ -45,25 +45,25 @@ DotLayer::DotLayer(const Context& context, NodeId id, const Form& form)
   const WindowAxis& across = dot_.window[1];
   const int64_t taps = dot_.window[0].size * across.size;
   const int64_t terms = ceil_div(taps, vertical_.spread * horizontal_.spread) * depth_;
-  run_ = depth_ * (dot_.groups == 1 && across.dilation == 1 && across.spread == 1 ? across.size : 1);
+  run_ = run_of(dot_, depth_);
   traits_.holds_weights = context.node(context.node(id).inputs[1]).as<Known>() && weight_layout_.shape[0] == 1;
-  panels_ = make_panels(kernels_, out_[3], dot_.groups, form.group, traits_.holds_weights && form.may_pair ? run_ : 0);
-  traits_.description = text(form.group == 1 ? "dot " : "integer dot ", dot_.window[0].size, 'x', across.size);
+  panels_ = make_panels(kernels_, out_[3], dot_.groups, form.terms, traits_.holds_weights && form.may_pair ? run_ : 0);
+  traits_.description = text(form.terms.is_integer ? "integer dot " : "dot ", dot_.window[0].size, 'x', across.size);
   traits_.multiplies = out_[1] * out_[2] * out_[3] * terms;
-  traits_.is_integer = form.group > 1;
+  traits_.is_integer = form.terms.is_integer;
   traits_.may_be_taped = traits_.holds_weights;
-  traits_.weight_bytes = taps * depth_ * total_width(panels_) * form.term_bytes;
+  traits_.weight_bytes = taps * depth_ * total_width(panels_) * form.terms.bytes;
   const auto executed = static_cast<double>(
       out_[1] * out_[2] * (panels_[0].is_lone ? 2 * terms + 4 * kernels_.lanes : terms) * total_width(panels_));
   traits_.cycles +=
-      with_streaming(executed / static_cast<double>(2 * kernels_.lanes * form.group), traits_.weight_bytes);
+      with_streaming(executed / static_cast<double>(2 * kernels_.lanes * form.terms.speed()), traits_.weight_bytes);
   traits_.row_granule = vertical_.spread;
   traits_.channel_starts = channel_starts(panels_);
   // Large weights pass through the cache once for each block of pixels, so there the blocks are as large as can be.
   streams_ = traits_.weight_bytes > context.cache_bytes / 4;
-  block_pixels_ = streams_ ? std::max(near_pixels, context.cache_bytes / 3 / (in_[3] * form.term_bytes))
+  block_pixels_ = streams_ ? std::max(near_pixels, context.cache_bytes / 3 / (in_[3] * form.terms.bytes))
                            : near_pixels * std::clamp<int64_t>(
-                                               near_bytes / form.term_bytes / near_pixels / (in_[3] + out_[3]), 1, 16);
+                                               near_bytes / form.terms.bytes / near_pixels / (in_[3] + out_[3]), 1, 16);
 }
 
 void DotLayer::prepare(Context& context) {
@@ -71,7 +71,7 @@ void DotLayer::prepare(Context& context) {
   const int64_t bytes = plan_phases();
   traits_.scratch_bytes = weights_position_ + (traits_.holds_weights ? 0 : bytes);
   if (!traits_.holds_weights) return;
-  std::vector<int64_t> packing{kernels_.lanes, form_.group, form_.variant, run_, dot_.groups};
+  std::vector<int64_t> packing{kernels_.lanes, form_.terms.key(), form_.variant, run_, dot_.groups};
   for (const Axis* axis : {&vertical_, &horizontal_}) {
     for (const AxisPhase& phase : axis->phases) {
       packing.insert(packing.end(), phase.taps.begin(), phase.taps.end());
@@ -96,12 +96,12 @@ void DotLayer::plan_band(const Context& context) {
   const int64_t largest_block = std::min(2 * block_pixels_ + near_pixels, out_[1] * out_[2]);
   band_position_ = weights_position_ = round_up(largest_block * int64_t{sizeof(int32_t)}, cache_line);
   band_steps_ = vertical_.steps();
-  if (form_.is_native && run_ >= form_.group && !is_planar && is_inside(vertical_, in_[1]) &&
+  if (form_.is_native && run_ >= form_.terms.per_offset() && !is_planar && is_inside(vertical_, in_[1]) &&
       is_inside(horizontal_, in_[2]))
     return;
 
   band_row_terms_ = checked_multiply(horizontal_.span(horizontal_.steps()), in_[3]);
-  const int64_t fitting = context.cache_bytes / 16 / form_.term_bytes / band_row_terms_ / vertical_.stride;
+  const int64_t fitting = context.cache_bytes / 16 / form_.terms.bytes / band_row_terms_ / vertical_.stride;
   band_steps_ =
       std::min(band_steps_, std::max({fitting, ceil_div(block_pixels_, horizontal_.steps()), vertical_.reach / 2}));
   const int64_t terms = checked_multiply(vertical_.span(band_steps_), band_row_terms_);
@@ -109,7 +109,7 @@ void DotLayer::plan_band(const Context& context) {
     unsupported("one window of a convolution on ", in_, " spans more than 2^31 elements");
   }
   // A group may reach past a short run, with weights of zero.
-  weights_position_ += round_up((terms + form_.group) * form_.term_bytes, cache_line);
+  weights_position_ += round_up((terms + form_.terms.per_offset()) * form_.terms.bytes, cache_line);
 }
 
 std::vector<int32_t> DotLayer::run_starts(const AxisPhase& down, const AxisPhase& across) const {
@@ -127,7 +127,7 @@ std::vector<int32_t> DotLayer::run_starts(const AxisPhase& down, const AxisPhase
 int64_t DotLayer::plan_phases() {
   // The integers' corrections for each pixel take a panel of one channel.
   const std::array kinds{panels_.front(), panels_.back(),
-                         form_.group > 1 ? make_panels(kernels_, 1, 1, form_.group, run_)[0] : panels_.back()};
+                         form_.terms.is_integer ? make_panels(kernels_, 1, 1, form_.terms, run_)[0] : panels_.back()};
   int64_t position = 0;
   for (int64_t row = 0; row < std::ssize(vertical_.phases); ++row) {
     for (int64_t column = 0; column < std::ssize(horizontal_.phases); ++column) {
@@ -169,8 +169,8 @@ Image DotLayer::fill_band(const Image& image, Range steps, Range present, std::b
   const int64_t width = band_row_terms_ / channels;
   const int64_t left = std::clamp<int64_t>(-horizontal_.first, 0, width);
   const int64_t right = std::clamp<int64_t>(in_[2] - horizontal_.first, left, width);
-  const Image band{memory - steps.begin * vertical_.stride * band_row_terms_ * form_.term_bytes, band_row_terms_,
-                   channels, 1, form_.term_bytes};
+  const Image band{memory - steps.begin * vertical_.stride * band_row_terms_ * form_.terms.bytes, band_row_terms_,
+                   channels, 1, form_.terms.bytes};
   const auto stage_from = [&](int64_t y, int64_t pixel_stride, int64_t pixels) {
     stage(matrix_at(image.at<std::byte>(y, left + horizontal_.first, 0), pixel_stride,
                     channels > 1 ? image.channel_stride : 1),
@@ -229,6 +229,7 @@ void DotLayer::run_phase(const Operands& whole, const Image& input, const Phase&
   const Image steps{input.data, input.row_stride * vertical_.stride, input.pixel_stride * horizontal_.stride, 1,
                     input.element_bytes};
   DotArgs args{.pixel_stride = width == 1 ? steps.row_stride : steps.pixel_stride, .width = width};
+  args.straight = phase.terms.straight();
   args.row_skip = steps.row_stride - width * args.pixel_stride;
   const int64_t rows_at_once = epilogue_.is_flat(operands, width) ? rows.size() : 1;
   const int64_t blocks = std::max<int64_t>(rows_at_once * width / block_pixels_, 1);

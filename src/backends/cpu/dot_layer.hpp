@@ -14,6 +14,12 @@ namespace tercel::cpu {
 // class has the geometry, and those derived from it the arithmetic.
 class DotLayer : public Layer {
  public:
+  // The terms that lie side by side in the input, where a group has `depth` channels.
+  static int64_t run_of(const Dot& dot, int64_t depth) {
+    const WindowAxis& across = dot.window[1];
+    return depth * (dot.groups == 1 && across.dilation == 1 && across.spread == 1 ? across.size : 1);
+  }
+
   // Does all that only a layer that will run needs.
   virtual void prepare(Context& context);
   Range input_rows(int64_t row) const override { return window_rows(dot_.window[0], row); }
@@ -21,10 +27,7 @@ class DotLayer : public Layer {
 
  protected:
   struct Form {
-    // Of a term of the input, and of a weight, as the kernel reads them.
-    int64_t term_bytes = 0;
-    // The terms in a lane.
-    int64_t group = 1;
+    TermForm terms;
     // Whether the image's own elements are such terms.
     bool is_native = true;
     // Tells apart the packings of one constant that the above does not.
@@ -71,7 +74,6 @@ class DotLayer : public Layer {
   Dot dot_;
   // The input channels of one group.
   int64_t depth_;
-  // Terms that lie side by side in the input.
   int64_t run_ = 0;
   std::vector<Phase> phases_;
 

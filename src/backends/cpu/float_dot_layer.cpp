@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "backends/cpu/dot_layer.hpp"
 #include "backends/cpu/narrow_weights.hpp"
@@ -13,24 +14,37 @@ constexpr int64_t longest_sum = 1280;
 
 class FloatDotLayer final : public DotLayer {
  public:
-  FloatDotLayer(const Context& context, NodeId id, Storage storage)
+  // With `halves`, the inputs too are rounded to the type that the weights are stored in.
+  FloatDotLayer(const Context& context, NodeId id, Storage storage, const HalfKernels* halves)
       : DotLayer(context, id,
-                 {.term_bytes = sizeof(float),
+                 {.terms = halves ? TermForm::of(*halves) : TermForm::of(context.kernels),
+                  .is_native = halves == nullptr,
                   .variant = static_cast<int64_t>(storage),
                   .may_pair = storage == Storage::float32}),
         storage_(storage),
+        halves_(halves),
         weight_bytes_(storage == Storage::float32 ? 4 : 2) {
-    if (storage != Storage::float32)
-      traits_.description += storage == Storage::float16 ? " on float16" : " on bfloat16";
+    if (storage != Storage::float32) traits_.description += text(halves ? " in " : " on ", name_of(storage));
   }
 
  private:
   void fill(std::byte* terms, int64_t count) const override {
-    if (count > 0) call(clear_bytes, terms, count * int64_t{sizeof(float)});
+    if (count > 0) call(clear_bytes, terms, count * (halves_ ? weight_bytes_ : int64_t{sizeof(float)}));
   }
 
   void stage(const Matrix& pixels, int64_t count, std::byte* terms) const override {
-    call(kernels_.copy, pixels, matrix_at(terms, in_[3], 1), count, in_[3]);
+    const int64_t channels = in_[3];
+    if (!halves_ || pixels.column_stride == 1)
+      return call(halves_ ? halves_->round : kernels_.copy, pixels, matrix_at(terms, channels, 1), count, channels);
+    // A few planes of colour are first made dense.
+    std::array<float, 768> stack;
+    const Matrix dense{room_for_calls(stack), channels, 1};
+    for (int64_t done = 0, step = std::ssize(stack) / channels; done < count; done += step) {
+      const int64_t size = std::min(step, count - done);
+      call(kernels_.copy, {pixels.data + done * pixels.row_stride, pixels.row_stride, pixels.column_stride}, dense,
+           size, channels);
+      call(halves_->round, dense, matrix_at(terms + done * channels * weight_bytes_, channels, 1), size, channels);
+    }
   }
 
   int64_t packed_bytes(const Terms& terms, const Panel& panel) const override {
@@ -42,21 +56,35 @@ class FloatDotLayer final : public DotLayer {
     if (storage_ == Storage::float32)
       return terms.pack(kernels_, panel, weights, first, depth_, reinterpret_cast<float*>(packed));
     std::vector<float> wide(depth_ * panel.width);
-    terms.pack(kernels_, panel, weights, 0, depth_, wide.data());
-    store_narrow(storage_, wide, reinterpret_cast<uint16_t*>(packed) + first * panel.width);
+    std::vector<uint16_t> narrow(wide.size());
+    kernels_.copy(weights, {wide.data(), panel.width, 1}, depth_, panel.channels.size());
+    halves_ ? halves_->round({wide.data(), 0, 1}, {reinterpret_cast<float*>(narrow.data()), 0, 1}, 1, std::ssize(wide))
+            : store_narrow(storage_, wide, narrow.data());
+    for (int64_t term = 0; term < depth_; ++term) {
+      const uint16_t* from = narrow.data() + term * panel.width;
+      uint16_t* to = reinterpret_cast<uint16_t*>(packed) + terms.position(panel, first + term);
+      if (panel.terms == 1) {
+        std::copy_n(from, panel.width, to);
+      } else {
+        for (int64_t c = 0; c < panel.width; ++c) to[c * panel.terms] = from[c];
+      }
+    }
   }
 
   // Each part but the first takes the sums so far as its residual, and only the last applies the activation.
   void multiply(DotArgs args, const Block& block) const override {
     Sink sink = epilogue_.sink(block.operands, block.y, block.x, block.panel.channels.begin);
     const Activation::Kind activation = sink.activation.kind;
+    const auto dot = halves_ ? halves_->dot : kernels_.dot;
     args.storage = storage_;
 
     for (int64_t left = args.depth; left > longest_sum;) {
       DotArgs part = args;
-      part.depth = left / ceil_div(left, longest_sum);
+      part.depth = left / ceil_div(left, longest_sum) / 4 * 4;
+      part.straight = std::min(args.straight, static_cast<int32_t>(part.depth));
+      args.straight -= part.straight;
       sink.activation.kind = Activation::Kind::none;
-      call(kernels_.dot, part, sink);
+      call(dot, part, sink);
       sink.bias = nullptr;
       sink.residual = sink.data;
       sink.residual_stride = sink.pixel_stride;
@@ -65,10 +93,11 @@ class FloatDotLayer final : public DotLayer {
       args.depth = left -= part.depth;
     }
     sink.activation.kind = activation;
-    call(kernels_.dot, args, sink);
+    call(dot, args, sink);
   }
 
   Storage storage_;
+  const HalfKernels* halves_;
   int64_t weight_bytes_;
 };
 
@@ -81,16 +110,30 @@ bool is_bound_by_weights(const Context& context, const Node& node) {
          context.weight_bytes > context.cache_bytes && node.shape[3] >= 2 * context.kernels.lanes;
 }
 
+// Null unless 16-bit products are allowed, and save more than rounding the inputs costs.
+const HalfKernels* halves_for(const Context& context, const Node& node, Constant::Elements& elements) {
+  constexpr int64_t shortest_run = 8;
+  const Node& weights = context.node(node.inputs[1]);
+  const Dot& dot = *node.as<Dot>();
+  const bool pays = context.halves && weights.as<Known>() && weights.shape[0] == 1 &&
+                    weights.shape.slice(2, 5).count() >= 16 &&
+                    node.shape[3] / dot.groups >= 2 * context.kernels.lanes &&
+                    DotLayer::run_of(dot, weights.shape[4]) >= shortest_run;
+  return pays && fits_range(context.halves->type, *weights.as<Known>()->constant, elements) ? context.halves : nullptr;
+}
+
 }  // namespace
 
 std::unique_ptr<Layer> make_float_dot_layer(Context& context, NodeId id) {
   const Node& node = context.node(id);
   Constant::Elements weights;  // so that packing need not compute them again
-  const Storage storage = context.kernels.has_halves && is_bound_by_weights(context, node)
+  const HalfKernels* halves = halves_for(context, node, weights);
+  const Storage storage = halves ? halves->type
+                          : context.kernels.has_halves && is_bound_by_weights(context, node)
                               ? exact_storage(*context.node(node.inputs[1]).as<Known>()->constant, weights)
                               : Storage::float32;
-  auto direct = std::make_unique<FloatDotLayer>(context, id, storage);
-  if (auto winograd = make_float_winograd_layer(context, id, direct->traits().cycles)) return winograd;
+  auto direct = std::make_unique<FloatDotLayer>(context, id, storage, halves);
+  if (auto winograd = make_float_winograd_layer(context, id, halves, direct->traits().cycles)) return winograd;
   direct->prepare(context);
   return direct;
 }

@@ -2,7 +2,9 @@
 #include <cmath>
 #include <utility>
 
+#include "backends/cpu/narrow_weights.hpp"
 #include "backends/cpu/winograd_layer.hpp"
+#include "base/error.hpp"
 
 namespace tercel::cpu {
 namespace {
@@ -28,17 +30,25 @@ WeightTransform weight_transform(int span, int taps) {
 
 class FloatWinogradLayer final : public WinogradLayer {
  public:
-  FloatWinogradLayer(const Context& context, NodeId id, int size)
-      : WinogradLayer(context, id, size, 1), zeros_(in_[3]) {}
+  FloatWinogradLayer(const Context& context, NodeId id, int size, const HalfKernels* halves)
+      : WinogradLayer(context, id, size, halves ? TermForm::of(*halves) : TermForm::of(context.kernels)),
+        halves_(halves),
+        zeros_(in_[3]) {
+    if (halves) traits_.description += text(" in ", name_of(halves->type));
+  }
 
  private:
   void transform_inputs(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left) const override {
     if (is_line_) return kernels_.line_input(tiles, input, top, zeros_.data());
     kernels_.winograd_input(tiles, input, top, left, zeros_.data());
+    for (int64_t position = 0; halves_ && position < positions_; ++position) {
+      const Matrix terms{tiles.transformed + position * tiles.position_stride, tiles.tile_stride, 1};
+      halves_->round(terms, terms, tiles.count, tiles.channels);
+    }
   }
 
   void multiply(const DotArgs& args, float* products, int64_t tile_stride) const override {
-    kernels_.dot(args, {.data = products, .pixel_stride = tile_stride});
+    (halves_ ? halves_->dot : kernels_.dot)(args, {.data = products, .pixel_stride = tile_stride});
   }
 
   void transform_outputs(const WinogradTiles& tiles, const Operands& operands, Range rows,
@@ -68,27 +78,34 @@ class FloatWinogradLayer final : public WinogradLayer {
       for (int i = 0; i < height; ++i) rows[i] = first + i * floats;
       kernels_.blend(rows.data(), transform[point].data(), height, 1, floats, {.data = result});
     };
-    auto* positions = reinterpret_cast<float*>(packed);
+    std::vector<float> unrounded(halves_ ? positions_ * tap : 0);
+    float* positions = halves_ ? unrounded.data() : reinterpret_cast<float*>(packed);
     float* half = taps.data() + count * tap;
     for (int i = 0; i < span; ++i) {
       blend(taps.data(), width * tap, i, is_line_ ? positions + i * tap : half);
       for (int j = 0; !is_line_ && j < span; ++j) blend(half, tap, j, positions + (j * span + i) * tap);
     }
+    if (halves_) halves_->round({positions, 0, 1}, matrix_at(packed, 0, 1), 1, positions_ * tap);
   }
 
+  const HalfKernels* halves_;
   std::vector<float> zeros_;
 };
 
 }  // namespace
 
-std::unique_ptr<Layer> make_float_winograd_layer(Context& context, NodeId id, double cycles_to_beat) {
+std::unique_ptr<Layer> make_float_winograd_layer(Context& context, NodeId id, const HalfKernels* halves,
+                                                 double cycles_to_beat) {
   const WinogradLayer::Kind kind = WinogradLayer::kind_of(context, id);
   if (kind == WinogradLayer::Kind::unsuited) return nullptr;
   std::unique_ptr<WinogradLayer> best;
   for (const int size : {2, 4, 6}) {
     if (kind == WinogradLayer::Kind::line && size + context.node(id).as<Dot>()->window[0].size - 1 != largest_span)
       continue;
-    auto layer = std::make_unique<FloatWinogradLayer>(context, id, size);
+    // Longer transforms magnify the rounding to 16 bits too much, and fewer channels may not fill a group.
+    const bool may_round =
+        kind == WinogradLayer::Kind::square && size <= 4 && context.node(context.node(id).inputs[0]).shape[3] >= 4;
+    auto layer = std::make_unique<FloatWinogradLayer>(context, id, size, may_round ? halves : nullptr);
     if (layer->traits().cycles >= cycles_to_beat) continue;
     cycles_to_beat = layer->traits().cycles;
     best = std::move(layer);

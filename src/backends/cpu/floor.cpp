@@ -8,6 +8,7 @@
 #include <mutex>
 #include <utility>
 
+#include "backends/cpu/panels.hpp"
 #include "base/memory.hpp"
 
 namespace tercel::cpu {
@@ -43,7 +44,7 @@ double seconds_per_byte(const Kernels& kernels, int64_t bytes) {
 
 }  // namespace
 
-double floor_seconds(const Kernels& kernels, int threads, const Work& work) {
+double floor_seconds(const Kernels& kernels, bool uses_halves, int threads, const Work& work) {
   static std::mutex mutex;
   static std::map<std::pair<const Kernels*, int64_t>, double> measured;  // by bytes read, or 0 for the multiplies
   const std::scoped_lock lock(mutex);
@@ -53,8 +54,12 @@ double floor_seconds(const Kernels& kernels, int threads, const Work& work) {
     return entry->second;
   };
   const uint64_t size_class = std::bit_floor(std::clamp<uint64_t>(work.bytes / threads, 1U << 15U, 1U << 27U));
-  // The integer instructions take a group of terms where the float one takes one, and at best as often.
-  const int64_t slots = work.multiplies - work.integer_multiplies + work.integer_multiplies / kernels.integers->group;
+  // The other instructions take several terms where the float one takes one, and at best as often.
+  const auto per_slot = [](const auto& narrow) {
+    return TermForm::of(narrow).speed() * (narrow.reading == Reading::squares ? 2 : 1);
+  };
+  const int64_t slots = (work.multiplies - work.integer_multiplies) / (uses_halves ? per_slot(*kernels.halves) : 1) +
+                        work.integer_multiplies / per_slot(*kernels.integers);
   return std::max(static_cast<double>(slots) * rate(0),
                   static_cast<double>(work.bytes) * rate(static_cast<int64_t>(size_class))) /
          threads;

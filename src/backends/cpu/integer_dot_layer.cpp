@@ -13,14 +13,14 @@ namespace {
 class IntegerDotLayer final : public DotLayer {
  public:
   IntegerDotLayer(const Context& context, NodeId id, const IntegerForm& form)
-      : DotLayer(context, id, {form.term_bytes(), form.group(), form.is_native(), form.variant()}), integer_(form) {}
+      : DotLayer(context, id, {TermForm::of(form.kernels()), form.is_native(), form.variant()}), integer_(form) {}
 
   void prepare(Context& context) override {
     DotLayer::prepare(context);
     const IntegerForm& form = integer_;
     if (form.weight_shift() == 0) return;
     // The pixel's correction is itself a product, with one channel whose every weight is the shift.
-    const Panel& panel = shift_panel_ = make_panels(kernels_, 1, 1, form.group(), run_)[0];
+    const Panel& panel = shift_panel_ = make_panels(kernels_, 1, 1, TermForm::of(form.kernels()), run_)[0];
     for (const Phase& phase : phases_) {
       std::vector<std::byte>& weights = shifts_.emplace_back(phase.terms.packed_count(panel));
       for (int64_t term = 0; term < phase.terms.count(); ++term)

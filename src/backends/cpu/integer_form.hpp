@@ -23,9 +23,12 @@ class IntegerForm {
   int64_t term_bytes() const { return int64_t{sizeof(int32_t)} / group(); }
   Element image_element() const { return element_of(image_type_); }
   // Whether the image's elements are terms as they are.
-  bool is_native() const { return image_type_ == (group() == 4 ? DType::uint8 : DType::int16); }
+  bool is_native() const { return image_element() == kernels_.term; }
   // The term that stands for zero.
-  int32_t zero_term() const { return sum_.image_zero + (group() == 4 && image_type_ == DType::int8 ? 128 : 0); }
+  int32_t zero_term() const {
+    if (group() == 2 || is_native()) return sum_.image_zero;
+    return sum_.image_zero + (image_type_ == DType::int8 ? 128 : -128);
+  }
   // Tells packings apart.
   int64_t variant() const { return int64_t{zero_term()} * 1024 + sum_.weight_zero; }
 

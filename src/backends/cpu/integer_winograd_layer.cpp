@@ -19,7 +19,7 @@ constexpr std::array<int32_t, 4> doubled_transform(int32_t a, int32_t b, int32_t
 class IntegerWinogradLayer final : public WinogradLayer {
  public:
   IntegerWinogradLayer(const Context& context, NodeId id, const IntegerForm& form)
-      : WinogradLayer(context, id, 2, form.group()),
+      : WinogradLayer(context, id, 2, TermForm::of(form.kernels())),
         form_(form),
         zeros_(in_[3], static_cast<uint8_t>(form.zero_term())) {
     variant_ = form.variant();

@@ -1,5 +1,7 @@
 #include "backends/cpu/isa.hpp"
 
+#include <sys/auxv.h>
+
 #include <cstdlib>
 #include <string>
 #include <utility>
@@ -15,10 +17,21 @@ namespace avx2 { extern const Kernels kernels; }
 namespace avx512 { extern const Kernels kernels; }
 namespace avxvnni { extern const IntegerKernels integer_kernels; }
 namespace avx512vnni { extern const IntegerKernels integer_kernels; }
+namespace avx512bf16 { extern const HalfKernels half_kernels; }
 namespace neon { extern const Kernels kernels; }
+namespace dotprod { extern const IntegerKernels integer_kernels; extern const HalfKernels half_kernels; }
+namespace i8mm { extern const IntegerKernels integer_kernels; extern const HalfKernels half_kernels; }
 // clang-format on
 
 namespace {
+
+Kernels extended(Kernels kernels, const char* name, const IntegerKernels& integers,
+                 const HalfKernels* halves = nullptr) {
+  kernels.name = name;
+  kernels.integers = &integers;
+  kernels.halves = halves;
+  return kernels;
+}
 
 // Weakest first, each with whether this CPU and its system can run it.
 std::vector<std::pair<const Kernels*, bool>> instruction_sets() {
@@ -27,20 +40,26 @@ std::vector<std::pair<const Kernels*, bool>> instruction_sets() {
       __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
   const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
                           __builtin_cpu_supports("avx512dq");
-  const auto extended = [](Kernels kernels, const char* name, const IntegerKernels& integers) {
-    kernels.name = name;
-    kernels.integers = &integers;
-    return kernels;
-  };
   static const Kernels with_avx_vnni = extended(avx2::kernels, "avxvnni", avxvnni::integer_kernels);
   static const Kernels with_avx512_vnni = extended(avx512::kernels, "avx512vnni", avx512vnni::integer_kernels);
+  static const Kernels with_bf16 =
+      extended(avx512::kernels, "avx512bf16", avx512vnni::integer_kernels, &avx512bf16::half_kernels);
+  const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
   return {{&sse2::kernels, true},
           {&avx2::kernels, has_avx2},
           {&with_avx_vnni, has_avx2 && __builtin_cpu_supports("avxvnni")},
           {&avx512::kernels, has_avx512},
-          {&with_avx512_vnni, has_avx512 && __builtin_cpu_supports("avx512vnni")}};
+          {&with_avx512_vnni, has_vnni},
+          {&with_bf16, has_vnni && __builtin_cpu_supports("avx512bf16")}};
 #else
-  return {{&neon::kernels, true}};
+  const auto has = [](uint64_t entry, uint64_t bits) { return (getauxval(entry) & bits) == bits; };
+  const bool has_dotprod = has(AT_HWCAP, HWCAP_ASIMDDP | HWCAP_FPHP | HWCAP_ASIMDHP);
+  static const Kernels with_dotprod =
+      extended(neon::kernels, "dotprod", dotprod::integer_kernels, &dotprod::half_kernels);
+  static const Kernels with_i8mm = extended(neon::kernels, "i8mm", i8mm::integer_kernels, &i8mm::half_kernels);
+  return {{&neon::kernels, true},
+          {&with_dotprod, has_dotprod},
+          {&with_i8mm, has_dotprod && has(AT_HWCAP2, HWCAP2_I8MM | HWCAP2_BF16)}};
 #endif
 }
 

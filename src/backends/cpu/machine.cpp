@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cstdlib>
 #include <fstream>
@@ -29,7 +30,61 @@ std::optional<int> quota_in(const std::filesystem::path& group, bool unified) {
   return static_cast<int>(std::min<int64_t>(ceil_div(quota, period), most_threads));
 }
 
+std::filesystem::path folder_of(int core, const std::filesystem::path& root) {
+  return root / "sys/devices/system/cpu" / text("cpu", core);
+}
+
+// The number that a file begins with, or 0.
+int64_t number_in(const std::filesystem::path& file) {
+  int64_t number = 0;
+  std::ifstream(file) >> number;
+  return number;
+}
+
 }  // namespace
+
+std::vector<int> big_cores(std::vector<int> cores, const std::filesystem::path& root) {
+  const auto capacity = [&](int core) { return number_in(folder_of(core, root) / "cpu_capacity"); };
+  std::vector<int64_t> capacities(cores.size());
+  std::ranges::transform(cores, capacities.begin(), capacity);
+  const int64_t least = std::ranges::min(capacities);
+  if (least > 0 && 4 * least < 3 * std::ranges::max(capacities))
+    std::erase_if(cores, [&](int core) { return capacity(core) == least; });
+  return cores;
+}
+
+std::optional<int64_t> cache_share(int core, const std::filesystem::path& root) {
+  for (int index = 0; index < 4; ++index) {
+    const auto cache = folder_of(core, root) / "cache" / text("index", index);
+    const int64_t kibibytes = number_in(cache / "size");
+    if (number_in(cache / "level") != 2 || kibibytes <= 0) continue;
+    std::string mask;  // in hexadecimal digits and commas
+    std::ifstream(cache / "shared_cpu_map") >> mask;
+    int sharers = 0;
+    for (const char& digit : mask) {
+      unsigned bits = 0;
+      std::from_chars(&digit, &digit + 1, bits, 16);
+      sharers += std::popcount(bits);
+    }
+    return kibibytes * 1024 / std::max(sharers, 1);
+  }
+  return std::nullopt;
+}
+
+std::vector<int> preferred_cores() {
+  cpu_set_t mask;
+  // The call fails only where the machine has more cores than the mask has bits.
+  const bool is_known = sched_getaffinity(0, sizeof mask, &mask) == 0;
+  std::vector<int> cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (!is_known || CPU_ISSET(core, &mask)) cores.push_back(core);
+  }
+#ifdef __aarch64__
+  return big_cores(cores);
+#else
+  return cores;
+#endif
+}
 
 std::optional<int> cgroup_cores(const std::filesystem::path& root) {
   std::optional<int> least;
@@ -61,16 +116,17 @@ int default_threads() {
     }
     return threads;
   }
-  cpu_set_t mask;
-  // The call fails only where the machine has more cores than the mask has bits.
-  const int cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : most_threads;
-  return std::min(cores, cgroup_cores().value_or(most_threads));
+  return std::min(static_cast<int>(preferred_cores().size()), cgroup_cores().value_or(most_threads));
 }
 
 int64_t cache_bytes() {
-  // Many Arm boards report no size.
-  static const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
-  return reported > 0 ? reported : int64_t{512} << 10;
+  static const int64_t bytes = [] {
+    // The C library knows it on x86 only, and many Arm boards do not tell the kernel either.
+    constexpr int64_t usual = int64_t{256} << 10;
+    const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    return reported > 0 ? reported : std::max(cache_share(preferred_cores().front()).value_or(usual), usual / 2);
+  }();
+  return bytes;
 }
 
 }  // namespace tercel::cpu

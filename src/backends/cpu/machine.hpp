@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <vector>
 
 namespace tercel::cpu {
 
@@ -13,7 +14,16 @@ inline constexpr int most_threads = 256;
 // Reads proc/self/cgroup and sys/fs/cgroup, of version 1 or 2, under `root`.
 std::optional<int> cgroup_cores(const std::filesystem::path& root = "/");
 
-// TERCEL_THREADS, or else the cores in the affinity mask, as far as the cgroup quota allows.
+// Those of `cores` that are worth waiting for: all but the weakest kind, if that is much weaker than the strongest.
+// Reads sys/devices/system/cpu under `root`, as does the next.
+std::vector<int> big_cores(std::vector<int> cores, const std::filesystem::path& root = "/");
+// The share of its second-level cache that `core` has, if the system tells.
+std::optional<int64_t> cache_share(int core, const std::filesystem::path& root = "/");
+
+// The cores in this thread's affinity mask; on Arm, only the big ones.
+std::vector<int> preferred_cores();
+
+// TERCEL_THREADS, or else the preferred cores, as far as the cgroup quota allows.
 int default_threads();
 
 // The size of one core's second-level cache.

@@ -8,7 +8,13 @@
 namespace tercel::cpu {
 namespace {
 
+// Of what is kept with a constant here.
+constexpr int64_t brain_float_key = -4;
+constexpr int64_t half_key = -16;
+constexpr int64_t half_range_key = -17;
+
 constexpr float least_normal_half = 0x1p-14F;
+constexpr float largest_half = 65504;
 constexpr float half_steps = 0x1p24F;
 
 constexpr auto is_half = [](float x) {
@@ -25,28 +31,35 @@ constexpr auto half_bits = [](float x) {
   return static_cast<uint16_t>((std::bit_cast<uint32_t>(x) >> 16U & 0x8000U) | magnitude);
 };
 
+// Whether `holds` for every weight. The answer is kept with them under `key`.
+template <class Holds>
+bool all_are(const Constant& weights, int64_t key, Constant::Elements& elements, const Holds& holds) {
+  const auto kept = weights.packed({key}, [&] {
+    const Constant& base = *weights.as_view().first;
+    if (!elements) elements = base.unaligned_elements();
+    bool all = true;
+    for (int64_t index = 0, count = base.shape().count(); all && index < count; ++index) {
+      float x = 0;
+      std::memcpy(&x, elements.get() + index * sizeof x, sizeof x);
+      all = holds(x);
+    }
+    const auto answer = std::make_shared<std::byte>(static_cast<std::byte>(all));
+    return Constant::Elements(answer);
+  });
+  return static_cast<bool>(*kept);
+}
+
 }  // namespace
 
 Storage exact_storage(const Constant& weights, Constant::Elements& elements) {
-  constexpr int64_t key = -4;
-  const auto kept = weights.packed({key}, [&] {
-    const Constant& base = *weights.as_view().first;
-    elements = base.unaligned_elements();
-    const auto all_are = [&, count = base.shape().count()](const auto& holds) {
-      for (int64_t index = 0; index < count; ++index) {
-        float x = 0;
-        std::memcpy(&x, elements.get() + index * sizeof x, sizeof x);
-        if (!holds(x)) return false;
-      }
-      return true;
-    };
-    const auto is_brain_float = [](float x) { return std::bit_cast<uint32_t>(x) % (1U << 16U) == 0; };
-    const auto storage = std::make_shared<Storage>(all_are(is_brain_float) ? Storage::bfloat16
-                                                   : all_are(is_half)      ? Storage::float16
-                                                                           : Storage::float32);
-    return Constant::Elements(storage, reinterpret_cast<const std::byte*>(storage.get()));
-  });
-  return *reinterpret_cast<const Storage*>(kept.get());
+  const auto is_brain_float = [](float x) { return std::bit_cast<uint32_t>(x) % (1U << 16U) == 0; };
+  if (all_are(weights, brain_float_key, elements, is_brain_float)) return Storage::bfloat16;
+  return all_are(weights, half_key, elements, is_half) ? Storage::float16 : Storage::float32;
+}
+
+bool fits_range(Storage storage, const Constant& weights, Constant::Elements& elements) {
+  return storage == Storage::bfloat16 ||
+         all_are(weights, half_range_key, elements, [](float x) { return std::abs(x) <= largest_half; });
 }
 
 void store_narrow(Storage storage, std::span<const float> weights, uint16_t* to) {

@@ -13,6 +13,11 @@ namespace tercel::cpu {
 // for that, `elements` is left holding them.
 Storage exact_storage(const Constant& weights, Constant::Elements& elements);
 
+// Whether `weights` stay finite in 16 bits. `elements` is as above.
+bool fits_range(Storage storage, const Constant& weights, Constant::Elements& elements);
+
+inline const char* name_of(Storage narrow) { return narrow == Storage::float16 ? "float16" : "bfloat16"; }
+
 // `storage` is narrow, and holds them all.
 void store_narrow(Storage storage, std::span<const float> weights, uint16_t* to);
 

@@ -6,7 +6,10 @@
 
 namespace tercel::cpu {
 
-std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, int64_t terms, int64_t run) {
+std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, const TermForm& form,
+                               int64_t run) {
+  const int64_t terms = form.per_offset();
+  if (form.is_half()) run = 0;
   const int64_t per_group = channels / groups;
   std::vector<Panel> panels;
   // Very few channels would leave most of each vector empty, so there the vectors run along the terms.
@@ -31,8 +34,8 @@ std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t
                                       : Range{first + even, first + per_group};
       // A single vector is paired too: it would take a load for each multiply-add.
       const bool paired = may_pair && own.size() <= 3 * half;
-      panels.push_back(
-          {own, group, paired, false, paired ? 2 * terms : terms, round_up(own.size(), paired ? half : kernels.lanes)});
+      panels.push_back({own, group, paired, false, paired ? 2 * terms : terms,
+                        round_up(own.size(), paired ? half : kernels.lanes), form.reading});
     }
   }
   return panels;
@@ -45,31 +48,42 @@ int64_t total_width(const std::vector<Panel>& panels) {
 }
 
 Terms::Terms(std::span<const int32_t> starts, int64_t run, std::span<const Panel> panels)
-    : count_(std::ssize(starts) * run), run_(run) {
+    : runs_(std::ssize(starts)),
+      run_(run),
+      straight_groups_(panels[0].reading == Reading::lanes ? run / panels[0].terms / 4 * 4 : 0) {
   for (const Panel& panel : panels) {
     std::vector<int32_t>& offsets = offsets_[panel.paired ? 1 : 0];
     if (!offsets.empty()) continue;
     offsets.resize(starts.size() * ceil_div(run, panel.terms));
-    auto next = offsets.begin();
     const int64_t last = last_start(panel.terms);
-    for (const int32_t start : starts) {
-      for (int64_t i = 0; i < last; i += panel.terms) *next++ = static_cast<int32_t>(start + i);
-      *next++ = static_cast<int32_t>(start + last);
+    const int64_t groups = ceil_div(run, panel.terms);
+    for (int64_t index = 0; index < std::ssize(starts); ++index) {
+      for (const Range part : {Range{0, straight_groups_}, Range{straight_groups_, groups}}) {
+        int32_t* next = offsets.data() + row_of(panel, index, part.begin);
+        for (int64_t i = part.begin; i < part.end; ++i)
+          *next++ = static_cast<int32_t>(starts[index] + std::min(i * panel.terms, last));
+      }
     }
   }
 }
 
 int64_t Terms::last_start(int64_t group) const { return std::max<int64_t>(run_ - group, 0); }
 
+int64_t Terms::row_of(const Panel& panel, int64_t run, int64_t group) const {
+  if (group < straight_groups_) return run * straight_groups_ + group;
+  return straight() + run * (ceil_div(run_, panel.terms) - straight_groups_) + group - straight_groups_;
+}
+
 int64_t Terms::position(const Panel& panel, int64_t term) const {
   const int64_t in_run = term % run_;
-  const int64_t row = term / run_ * ceil_div(run_, panel.terms) + in_run / panel.terms;
+  const int64_t row = row_of(panel, term / run_, in_run / panel.terms);
   return row * panel.row_count() + in_run - std::min(in_run / panel.terms * panel.terms, last_start(panel.terms));
 }
 
 void Terms::pack(const Kernels& kernels, const Panel& panel, const Matrix& weights, int64_t first, int64_t count,
                  float* packed) const {
-  const int64_t at_once = panel.terms == 1 ? count : 1;
+  const int64_t at_once =
+      panel.terms == 1 && (straight_groups_ == 0 || straight_groups_ == run_ || runs_ == 1) ? count : 1;
   for (int64_t i = 0; i < count; i += at_once) {
     kernels.copy({weights.data + i * weights.row_stride, weights.row_stride, weights.column_stride},
                  {packed + position(panel, first + i), panel.width, panel.terms}, at_once, panel.channels.size());

@@ -9,6 +9,29 @@
 
 namespace tercel::cpu {
 
+// How one of the dot kernels takes its terms.
+struct TermForm {
+  static TermForm of(const Kernels& kernels) { return {sizeof(float), 1, kernels.reading}; }
+  static TermForm of(const HalfKernels& kernels) { return {sizeof(uint16_t), kernels.group, kernels.reading}; }
+  static TermForm of(const IntegerKernels& kernels) {
+    return {int64_t{sizeof(int32_t)} / kernels.group, kernels.group, kernels.reading, true};
+  }
+
+  int64_t per_offset() const { return reading == Reading::squares ? 2 * group : group; }
+  // The multiplies that take the time of one on floats.
+  int64_t speed() const { return int64_t{sizeof(float)} / bytes; }
+  bool is_half() const { return !is_integer && bytes == sizeof(uint16_t); }
+  // Tells packings apart.
+  int64_t key() const { return (bytes * 8 + group) * 8 + static_cast<int64_t>(reading) * 2 + (is_integer ? 1 : 0); }
+
+  // Of a term of the input, and of a weight.
+  int64_t bytes = 0;
+  // The terms that go to one sum at once.
+  int64_t group = 1;
+  Reading reading = Reading::broadcast;
+  bool is_integer = false;
+};
+
 // The output channels that one call of the dot kernel computes.
 struct Panel {
   Range channels;
@@ -20,27 +43,32 @@ struct Panel {
   int64_t terms = 1;
   // The channel count, rounded up to whole vectors, or to half ones if paired; 1 if lone.
   int64_t width = 0;
+  Reading reading = Reading::broadcast;
 
   bool is_within(Range range) const { return channels.begin >= range.begin && channels.begin < range.end; }
   // The packed weights for one of the kernel's offsets.
   int64_t row_count() const { return terms * width; }
 };
 
-// Panels of nearly equal widths, none of which crosses a group, for a kernel that takes `terms` to a lane from runs of
+// Panels of nearly equal widths, none of which crosses a group, for a kernel that takes its terms from runs of
 // `run` that lie side by side. A `run` of 0 forbids pairs and lone channels.
-std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, int64_t terms, int64_t run);
+std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, const TermForm& form,
+                               int64_t run);
 std::vector<int64_t> channel_starts(const std::vector<Panel>& panels);
 int64_t total_width(const std::vector<Panel>& panels);
 
 // The terms of a sum, in runs of `run` that lie side by side in the input. Groups are formed within each run; the last
-// group moves back to end with the run, and has weights of zero for the terms that it meets a second time.
+// group moves back to end with the run, and has weights of zero for the terms that it meets a second time. For
+// Reading::lanes, the whole fours of groups of all runs come first.
 class Terms {
  public:
   // `starts` has the offset of each run. It serves the panels that are like one of `panels`.
   Terms(std::span<const int32_t> starts, int64_t run, std::span<const Panel> panels);
 
-  int64_t count() const { return count_; }
+  int64_t count() const { return runs_ * run_; }
   const std::vector<int32_t>& offsets(const Panel& panel) const { return offsets_[panel.paired ? 1 : 0]; }
+  // See DotArgs.
+  int32_t straight() const { return static_cast<int32_t>(runs_ * straight_groups_); }
   int64_t packed_count(const Panel& panel) const { return std::ssize(offsets(panel)) * panel.row_count(); }
   // Of the first channel's weight for `term` among the packed ones. The next channel's is `panel.terms` further.
   int64_t position(const Panel& panel, int64_t term) const;
@@ -51,11 +79,15 @@ class Terms {
  private:
   // Where in a run its last group begins.
   int64_t last_start(int64_t group) const;
+  // The number of the offset for one group of one run.
+  int64_t row_of(const Panel& panel, int64_t run, int64_t group) const;
 
   // For panels that are not paired, and for those that are.
   std::array<std::vector<int32_t>, 2> offsets_;
-  int64_t count_;
+  int64_t runs_;
   int64_t run_;
+  // In each run.
+  int64_t straight_groups_;
 };
 
 // For a layer whose arithmetic takes `cycles`, while its weights stream in from beyond the cache.

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <vector>
 
 #include "backends/cpu/machine.hpp"
 #include "base/denormals.hpp"
@@ -49,6 +50,13 @@ void leave_core(int core) {
   cpu_set_t others = allowed;
   CPU_CLR(core, &others);
   if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+void keep_to(std::thread& thread, const std::vector<int>& cores) {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  for (const int core : cores) CPU_SET(core, &mask);
+  pthread_setaffinity_np(thread.native_handle(), sizeof mask, &mask);  // if that is refused, it runs anywhere
 }
 
 struct Job {
@@ -109,7 +117,13 @@ class Pool {
 
  private:
   void start(int threads) try {
-    for (; started_ < threads; ++started_) std::thread(&Pool::serve, this, started_.load()).detach();
+    for (; started_ < threads; ++started_) {
+      const std::vector<int> cores = preferred_cores();
+      std::thread thread(&Pool::serve, this, started_.load());
+      // As long as there is a big core for each thread, the caller too.
+      if (started_ < std::ssize(cores)) keep_to(thread, cores);
+      thread.detach();
+    }
   } catch (const std::system_error& error) {
     fail(ErrorKind::out_of_memory, "cannot start ", threads, " threads: ", error.what());
   }

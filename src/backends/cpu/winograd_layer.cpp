@@ -32,27 +32,27 @@ WinogradLayer::Kind WinogradLayer::kind_of(const Context& context, NodeId id) {
   return is_line ? Kind::line : Kind::unsuited;
 }
 
-WinogradLayer::WinogradLayer(const Context& context, NodeId id, int size, int64_t group)
+WinogradLayer::WinogradLayer(const Context& context, NodeId id, int size, const TermForm& form)
     : Layer(context, id),
       size_(size),
       is_line_(kind_of(context, id) == Kind::line),
-      panels_(make_panels(kernels_, out_[3], 1, group, in_[3])),
+      positions_(is_line_ ? 8 : int64_t{size + 2} * (size + 2)),
+      panels_(make_panels(kernels_, out_[3], 1, form, in_[3])),
       terms_(std::array{0}, in_[3], panels_),
       window_(context.node(id).as<Dot>()->window),
-      group_(group),
-      positions_(is_line_ ? 8 : int64_t{size + 2} * (size + 2)),
+      form_(form),
       per_row_(is_line_ ? window_[0].dilation : ceil_div(out_[2], size)),
-      input_lanes_(round_up(ceil_div(in_[3], group), kernels_.lanes)),
+      input_lanes_(round_up(ceil_div(in_[3], form.is_integer ? form.group : 1), kernels_.lanes)),
       product_lanes_(round_up(std::ranges::max(panels_, {}, &Panel::width).width, kernels_.lanes)) {
   constexpr int64_t least_tiles = 12;
   constexpr int64_t least_streaming_tiles = 32;
   traits_.row_granule = size * window_[0].dilation;
   const int64_t tiles = ceil_div(out_[1], traits_.row_granule) * per_row_;
-  const int64_t weight_lanes = ceil_div(in_[3], group) * total_width(panels_);
+  const int64_t weight_lanes = ceil_div(in_[3], form.speed()) * total_width(panels_);
   traits_.description =
-      text(group == 1 ? "winograd" : "integer winograd", size, ' ', window_[0].size, 'x', window_[1].size);
+      text(form.is_integer ? "integer winograd" : "winograd", size, ' ', window_[0].size, 'x', window_[1].size);
   traits_.multiplies = tiles * positions_ * in_[3] * out_[3];
-  traits_.is_integer = group > 1;
+  traits_.is_integer = form.is_integer;
   traits_.weight_bytes = positions_ * weight_lanes * lane_bytes;
   traits_.channel_starts = channel_starts(panels_);
   traits_.holds_weights = true;
@@ -74,7 +74,7 @@ WinogradLayer::WinogradLayer(const Context& context, NodeId id, int size, int64_
 
 void WinogradLayer::prepare(Context& context) {
   const Constant& weights = *context.node(context.node(id_).inputs[1]).as<Known>()->constant;
-  packed_ = weights.packed({kernels_.lanes, size_, group_, variant_}, [&] {
+  packed_ = weights.packed({kernels_.lanes, size_, form_.key(), variant_}, [&] {
     int64_t bytes = 0;
     for (const Panel& panel : panels_) bytes += positions_ * packed_bytes(panel);
     const auto memory = context.pages.allocate(bytes);
@@ -97,12 +97,13 @@ WinogradTiles WinogradLayer::multiply_positions(const WinogradTiles& inputs, con
   products.transformed += positions_ * inputs.position_stride;
   products.position_stride = position_stride(product_lanes_);
   products.tile_stride = round_up(panel.width, kernels_.lanes);
-  DotArgs args{.pixel_stride = input_lanes_ * group_,
+  DotArgs args{.pixel_stride = input_lanes_ * (form_.is_integer ? form_.group : 1),
                .left_in_row = inputs.count + 1,
                .offsets = terms_.offsets(panel).data(),
                .depth = std::ssize(terms_.offsets(panel)),
                .paired = panel.paired,
                .prefetch = true,
+               .straight = terms_.straight(),
                .pixels = inputs.count,
                .channels = panel.width};
   const int64_t weight_stride = packed_bytes(panel);

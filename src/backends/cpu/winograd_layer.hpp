@@ -22,8 +22,8 @@ class WinogradLayer : public Layer {
   void run(const Operands& operands, Range rows, Range channels, std::byte* scratch) const override;
 
  protected:
-  // The kernel takes `group` terms to each lane of 32 bits.
-  WinogradLayer(const Context& context, NodeId id, int size, int64_t group);
+  // Halves are rounded where the transform left them as floats.
+  WinogradLayer(const Context& context, NodeId id, int size, const TermForm& form);
 
   virtual void transform_inputs(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left) const = 0;
   virtual void multiply(const DotArgs& args, float* products, int64_t tile_stride) const = 0;
@@ -35,22 +35,20 @@ class WinogradLayer : public Layer {
 
   int size_;
   bool is_line_;
+  int64_t positions_;
   std::vector<Panel> panels_;
   Terms terms_;
   // Tells apart the packings of one constant for one size.
   int64_t variant_ = 0;
 
  private:
-  int64_t packed_bytes(const Panel& panel) const {
-    return terms_.packed_count(panel) * int64_t{sizeof(float)} / group_;
-  }
+  int64_t packed_bytes(const Panel& panel) const { return terms_.packed_count(panel) * form_.bytes; }
   // An odd number of cache lines, so that the positions of a tile fall into different sets.
   int64_t position_stride(int64_t tile_lanes) const;
   WinogradTiles multiply_positions(const WinogradTiles& inputs, const Panel& panel, const std::byte* weights) const;
 
   Window window_;
-  int64_t group_;
-  int64_t positions_;
+  TermForm form_;
   int64_t per_row_;
 
   // Of one position of one tile, before the product and after it.

@@ -43,7 +43,7 @@ std::string steps_of(Session& session) {
   return steps;
 }
 
-void check_session(Session session, Sketch& sketch, const std::vector<Tensor>& expected) {
+void check_session(Session session, Sketch& sketch, const std::vector<Tensor>& expected, double tolerance) {
   const auto any_side = [&] { return opencl_device() && sketch.random().one_in(2) ? *opencl_device() : Device::cpu(); };
   std::string strides;
   for (size_t i = 0; i < sketch.samples().size(); ++i) {
@@ -67,7 +67,7 @@ void check_session(Session session, Sketch& sketch, const std::vector<Tensor>& e
   for (const char* run : {"first", "poisoned"}) {
     session.run();
     for (size_t i = 0; i < expected.size(); ++i) {
-      ASSERT_TRUE(agree(session.output(i), expected[i]))
+      ASSERT_TRUE(agree(session.output(i), expected[i], tolerance))
           << "output" << i << ", " << run << " run, " << steps_of(session);
       ASSERT_TRUE(outputs[i].wipe()) << "a write strayed from output" << i << " " << steps_of(session);
     }
@@ -88,10 +88,9 @@ int64_t work_of(Session session) {
 }
 
 using Case = std::tuple<std::string, int>;
-using Differential = testing::TestWithParam<Case>;
 
-TEST_P(Differential, AgreesWithReference) {
-  const auto& [family, seed] = GetParam();
+void check_case(const Case& which, Precision precision, double tolerance) {
+  const auto& [family, seed] = which;
   Sketch sketch(seed);
   draw_graph(family, sketch);
   if (const int most = setting("TERCEL_TEST_MOST_WORK", 0); most > 0 && work_of(sketch.session()) > most) GTEST_SKIP();
@@ -100,10 +99,25 @@ TEST_P(Differential, AgreesWithReference) {
       [&] { return sketch.listing(); }, [&] { return outputs_of(model, sketch.samples(), Device::reference()); });
   // On OpenCL the first session's plan is specialised, and the second's, for other strides, is not.
   const Device device = opencl_device().value_or(Device::cpu());
-  for (int threads = 1; threads <= (device.is_host() ? 3 : 2) && !HasFailure(); ++threads) {
+  for (int threads = 1; threads <= (device.is_host() ? 3 : 2) && !testing::Test::HasFailure(); ++threads) {
     with_place([&] { return sketch.listing(); },
-               [&] { check_session(Session(model, {device, threads}), sketch, expected); });
+               [&] { check_session(Session(model, {device, threads, precision}), sketch, expected, tolerance); });
   }
+}
+
+using Differential = testing::TestWithParam<Case>;
+using Rounded = testing::TestWithParam<Case>;
+
+TEST_P(Differential, AgreesWithReference) { check_case(GetParam(), Precision::exact, exact_tolerance); }
+
+TEST_P(Rounded, AgreesWithReference) {
+  if (opencl_device()) GTEST_SKIP();
+  // The documented limit is for the mean error. This is for the worst element of a tile of Winograd's.
+  check_case(GetParam(), Precision::fast, 5e-2);
+}
+
+std::string name_of(const testing::TestParamInfo<Case>& test) {
+  return text(std::get<0>(test.param), "_", std::get<1>(test.param));
 }
 
 auto seeds() {
@@ -111,10 +125,13 @@ auto seeds() {
   return testing::Range(first, first + setting("TERCEL_TEST_SEEDS", 150));
 }
 
-INSTANTIATE_TEST_SUITE_P(, Differential, testing::Combine(testing::ValuesIn(graph_families()), seeds()),
-                         [](const testing::TestParamInfo<Case>& test) {
-                           return text(std::get<0>(test.param), "_", std::get<1>(test.param));
-                         });
+INSTANTIATE_TEST_SUITE_P(, Differential, testing::Combine(testing::ValuesIn(graph_families()), seeds()), name_of);
+// The families of products, in which nothing jumps when an input moves a little.
+INSTANTIATE_TEST_SUITE_P(Fast, Rounded,
+                         testing::Combine(testing::Values("layer", "winograd", "deep_chains", "dilated_signals",
+                                                          "attention", "short_weights"),
+                                          seeds()),
+                         name_of);
 
 }  // namespace
 }  // namespace tercel::test

@@ -9,10 +9,7 @@
 namespace tercel::test {
 namespace {
 
-// One Winograd layer errs by about 1e-5 of its range, and a graph may hold several.
-constexpr double relative_tolerance = 4e-5;
-
-double tolerance_for(DType type, const Numbers& expected) {
+double tolerance_for(DType type, const Numbers& expected, double relative_tolerance) {
   double range = 1;
   for (const double value : expected) range = std::isfinite(value) ? std::max(range, std::abs(value)) : range;
   return type == DType::float32 ? relative_tolerance * range : 0;
@@ -45,14 +42,14 @@ Numbers values_of(const Tensor& tensor) {
   });
 }
 
-testing::AssertionResult agree(const Tensor& actual, const Tensor& expected) {
+testing::AssertionResult agree(const Tensor& actual, const Tensor& expected, double relative_tolerance) {
   if (actual.type() != expected.type() || actual.shape() != expected.shape()) {
     return testing::AssertionFailure() << "expected " << expected.type() << expected.shape() << ", got "
                                        << actual.type() << actual.shape();
   }
   const Numbers got = values_of(actual);
   const Numbers wanted = values_of(expected);
-  const double tolerance = tolerance_for(expected.type(), wanted);
+  const double tolerance = tolerance_for(expected.type(), wanted, relative_tolerance);
   testing::Message examples;
   int64_t wrong = 0;
   Dims at = Dims::filled(actual.shape().rank(), 0);

@@ -17,8 +17,12 @@ Tensor random_tensor(Random& random, const Dims& shape, double low = -1, double 
 // In order, last axis fastest, whatever the strides.
 Numbers values_of(const Tensor& tensor);
 
-// The same type, shape and elements. NaN equals NaN. Finite float32 elements may differ by Winograd's rounding: a
+// One Winograd layer errs by about 1e-5 of its range, and a graph may hold several.
+inline constexpr double exact_tolerance = 4e-5;
+
+// The same type, shape and elements. NaN equals NaN. Finite float32 elements may differ by a
 // fraction of the largest expected magnitude, or of 1 where that is less.
-testing::AssertionResult agree(const Tensor& actual, const Tensor& expected);
+testing::AssertionResult agree(const Tensor& actual, const Tensor& expected,
+                               double relative_tolerance = exact_tolerance);
 
 }  // namespace tercel::test

@@ -20,16 +20,51 @@ namespace {
 
 int threads_of_session(int asked = 0) { return Sketch().session(Device::cpu(), asked).threads(); }
 
-// Under a root that holds only `files`.
-std::optional<int> cgroup_cores_with(const std::map<std::string, std::string>& files) {
-  const auto root = std::filesystem::temp_directory_path() / text("tercel-cgroups-", getpid());
+using Files = std::map<std::string, std::string>;
+
+// What `read` makes of a root that holds only `files`.
+template <class Read>
+auto with_root(const Files& files, const Read& read) {
+  const auto root = std::filesystem::temp_directory_path() / text("tercel-root-", getpid());
   for (const auto& [path, content] : files) {
     std::filesystem::create_directories((root / path).parent_path());
     std::ofstream(root / path) << content << '\n';
   }
-  const std::optional<int> cores = cpu::cgroup_cores(root);
+  const auto answer = read(root);
   std::filesystem::remove_all(root);
-  return cores;
+  return answer;
+}
+
+std::optional<int> cgroup_cores_with(const Files& files) { return with_root(files, cpu::cgroup_cores); }
+
+// A capacity of 0 is one that the system does not tell.
+std::vector<int> big_cores_among(const std::vector<int>& capacities) {
+  Files files;
+  std::vector<int> cores;
+  for (const int capacity : capacities) {
+    if (capacity > 0) files[text("sys/devices/system/cpu/cpu", cores.size(), "/cpu_capacity")] = text(capacity);
+    cores.push_back(static_cast<int>(cores.size()));
+  }
+  return with_root(files, [&](const auto& root) { return cpu::big_cores(cores, root); });
+}
+
+TEST(BigCores, LeaveOutTheWeakestKindIfItIsMuchWeaker) {
+  EXPECT_EQ(big_cores_among({414, 414, 1024, 1024}), (std::vector{2, 3}));
+  EXPECT_EQ(big_cores_among({1024, 498, 160, 160}), (std::vector{0, 1}));
+  EXPECT_EQ(big_cores_among({900, 1024}), (std::vector{0, 1}));
+  EXPECT_EQ(big_cores_among({414, 414}), (std::vector{0, 1}));
+  EXPECT_EQ(big_cores_among({0, 1024}), (std::vector{0, 1}));
+}
+
+TEST(CacheShare, IsTheSecondLevelOverTheCoresThatShareIt) {
+  const std::string cache = "sys/devices/system/cpu/cpu4/cache/";
+  const auto share = [](const auto& root) { return cpu::cache_share(4, root); };
+  Files files{{cache + "index0/level", "1"}, {cache + "index0/size", "32K"}, {cache + "index2/level", "2"}};
+  EXPECT_EQ(with_root(files, share), std::nullopt);
+  files[cache + "index2/size"] = "1024K";
+  EXPECT_EQ(with_root(files, share), 1024 << 10);
+  files[cache + "index2/shared_cpu_map"] = "00,000000f0";
+  EXPECT_EQ(with_root(files, share), 256 << 10);
 }
 
 TEST(Threads, FollowTheAffinityMask) {
@@ -38,7 +73,9 @@ TEST(Threads, FollowTheAffinityMask) {
   const std::jthread pinned([] {
     cpu_set_t mask;
     ASSERT_EQ(sched_getaffinity(0, sizeof mask, &mask), 0);
-    EXPECT_EQ(threads_of_session(), std::min(CPU_COUNT(&mask), cpu::cgroup_cores().value_or(cpu::most_threads)));
+    EXPECT_EQ(threads_of_session(),
+              std::min<int>(cpu::preferred_cores().size(), cpu::cgroup_cores().value_or(cpu::most_threads)));
+    EXPECT_LE(threads_of_session(), CPU_COUNT(&mask));
     CPU_ZERO(&mask);
     CPU_SET(sched_getcpu(), &mask);
     ASSERT_EQ(sched_setaffinity(0, sizeof mask, &mask), 0);

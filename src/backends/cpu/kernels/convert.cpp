@@ -1,22 +1,10 @@
 // Between float32 and smaller types, and from bytes through a table.
+#include "backends/cpu/kernels/arm.hpp"
 #include "backends/cpu/kernels/elements.hpp"
 #include "backends/cpu/kernels/entries.hpp"
 
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
-
-// Calls `work(source, target, count)` for each row, or once if the rows follow each other in both.
-template <class From, class To, class Work>
-HWY_INLINE void for_each_row(Matrix from, Matrix to, int64_t rows, int64_t columns, const Work& work) {
-  if (from.row_stride == columns && to.row_stride == columns) {
-    columns *= rows;
-    rows = 1;
-  }
-  for (int64_t row = 0; row < rows; ++row) {
-    work(reinterpret_cast<const From*>(from.data) + row * from.row_stride,
-         reinterpret_cast<To*>(to.data) + row * to.row_stride, columns);
-  }
-}
 
 template <class To>
 void narrow_to(Quantizer quantizer, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
@@ -110,6 +98,9 @@ void look_up(const uint8_t* table, const Matrix& from, const Matrix& to, int64_t
   using Bytes = hn::Vec<decltype(bytes)>;
   constexpr int64_t width = hn::MaxLanes(bytes);
   const auto entries = [&](Bytes x) TERCEL_INLINE_LAMBDA {
+#if HWY_ARCH_ARM_A64
+    return arm::entries(table, x);
+#else
     const Bytes low = x & hn::Set(bytes, 15);
     Bytes found[8];
     TERCEL_UNROLL
@@ -126,11 +117,12 @@ void look_up(const uint8_t* table, const Matrix& from, const Matrix& to, int64_t
       for (int i = 0; i < half; ++i) found[i] = hn::IfThenElse(is_upper, found[i + half], found[i]);
     }
     return found[0];
+#endif
   };
   for_each_row<uint8_t, uint8_t>(from, to, rows, columns, [&](const uint8_t* source, uint8_t* target, int64_t count) {
     int64_t at = 0;
-    // With 16 bytes a vector, plain loads are faster.
-    for (; width > 16 && at + width <= count; at += width)
+    // Plain loads are faster than SSE2.
+    for (; (width > 16 || HWY_ARCH_ARM_A64) && at + width <= count; at += width)
       hn::StoreU(entries(hn::LoadU(bytes, source + at)), bytes, target + at);
     if (width == 64 && at < count)
       return hn::StoreN(entries(hn::LoadN(bytes, source + at, count - at)), bytes, target + at, count - at);

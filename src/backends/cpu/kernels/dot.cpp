@@ -1,22 +1,17 @@
+#include "backends/cpu/kernels/arm.hpp"
 #include "backends/cpu/kernels/dot_tiles.hpp"
 #include "backends/cpu/kernels/entries.hpp"
-#include "backends/cpu/kernels/sink.hpp"
+#include "backends/cpu/kernels/float_tile.hpp"
 
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
 
 template <class Stored, int Vectors>
-class FloatMath {
- public:
+struct FloatMath : FloatTile<Vectors> {
+  using FloatTile<Vectors>::FloatTile;
   using Input = float;
-  using Sum = Vec;
   using Weight = Stored;
-
-  HWY_INLINE FloatMath(const DotArgs& args, const Sink& sink)
-      : sink_(sink), last_(args.channels - (Vectors - 1) * lanes), is_whole_(args.channels == Vectors * lanes) {
-    for (int v = 0; v < Vectors; ++v)
-      bias_[v] = v + 1 < Vectors ? load_bias(sink, v * lanes, Whole()) : load_bias(sink, v * lanes, last_);
-  }
+  static constexpr Reading reading = plain_reading;
 
   HWY_INLINE static Vec load(const Weight* weights) {
     if constexpr (sizeof(Weight) == sizeof(float)) {
@@ -25,28 +20,14 @@ class FloatMath {
       return hn::PromoteTo(floats, hn::LoadU(hn::Rebind<Weight, decltype(floats)>(), weights));
     }
   }
+#if HWY_ARCH_ARM_A64
+  template <int Lane>
+  HWY_INLINE static Vec multiply_lane(Vec x, Vec weights, Vec sum) {
+    return arm::add_floats<Lane>(x, weights, sum);
+  }
+#else
   HWY_INLINE static Vec multiply_add(Vec x, Vec weights, Vec sum) { return hn::MulAdd(x, weights, sum); }
-
-  template <int Pixels>
-  HWY_INLINE void start(Vec (&sums)[Pixels][Vectors], int64_t /*pixel*/) const {
-    TERCEL_UNROLL
-    for (int i = 0; i < Pixels * Vectors; ++i) sums[i / Vectors][i % Vectors] = bias_[i % Vectors];
-  }
-
-  template <int Pixels>
-  HWY_INLINE void finish(Vec (&sums)[Pixels][Vectors], int64_t pixel) const {
-    if (lanes < 16 && is_whole_) {
-      TERCEL_ISA::finish(sums, sink_, target_at(sink_, pixel, 0), Whole());
-    } else {
-      TERCEL_ISA::finish(sums, sink_, target_at(sink_, pixel, 0), Part(last_));
-    }
-  }
-
- private:
-  Vec bias_[Vectors];
-  const Sink& sink_;
-  Part last_;
-  bool is_whole_;
+#endif
 };
 
 template <int Vectors>

@@ -59,6 +59,13 @@ struct Taps {
 // Float weights that lose nothing in 16 bits may be kept so, and are widened in registers.
 enum class Storage : uint8_t { float32, float16, bfloat16 };
 
+// How a dot kernel reads its inputs.
+enum class Reading : uint8_t {
+  broadcast,  // each offset's terms into every lane
+  lanes,      // the terms of four `straight` offsets with one load, to multiply by each lane in turn
+  squares,    // two pixels by two channels at once: weights are laid out as if `paired`, but in whole vectors
+};
+
 // For each pixel p and channel c: the sum over k < depth of input[p][offsets[k]] * weights[k][c].
 struct DotArgs {
   const void* input = nullptr;
@@ -79,6 +86,8 @@ struct DotArgs {
   bool is_lone = false;
   // Of float weights that are neither.
   Storage storage = Storage::float32;
+  // The offsets at the start that come in fours whose terms lie side by side.
+  int32_t straight = 0;
   int64_t pixels = 0;
   int64_t channels = 0;
 };
@@ -272,10 +281,12 @@ struct GroupedWindow {
   int64_t channels = 0;
 };
 
-// These multiply groups of terms that fill 32 bits: four unsigned bytes, in which an int8 has 128 added, by signed
-// ones; or two int16 by two more.
+// These multiply groups of terms that fill 32 bits: four bytes by four signed ones, or two int16 by two more.
 struct IntegerKernels {
   int64_t group;
+  // The type of the terms. A byte of the other signedness has 128 added or taken away.
+  Element term;
+  Reading reading;
   // Each offset reads a group, and has a group of weights for each channel. Strides and offsets count terms.
   void (*dot)(const DotArgs& args, const IntegerSink& sink);
   // Makes dense terms of the pixels that are the rows of `from`.
@@ -291,6 +302,20 @@ struct IntegerKernels {
                           const IntegerSink& sink);
 };
 
+// These multiply 16-bit floats.
+struct HalfKernels {
+  Storage type;
+  // The terms that go to one sum at once.
+  int64_t group;
+  Reading reading;
+  // Strides and offsets count terms. It takes no `paired`, `is_lone` or `storage`.
+  void (*dot)(const DotArgs& args, const Sink& sink);
+  // From floats to terms, which may begin at the same address. Column strides are 1.
+  void (*round)(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
+  // Makes a row of weights of each two rows of floats, whose odd last one meets zeros. Only with `Reading::broadcast`.
+  void (*pair_rows)(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
+};
+
 struct Kernels {
   const char* name;
   int64_t lanes;
@@ -300,9 +325,12 @@ struct Kernels {
   bool has_pairs;
   // Whether it takes any `storage`.
   bool has_halves;
+  Reading reading;
   // The fastest for 8-bit images, and those that take int16 too.
   const IntegerKernels* integers;
   const IntegerKernels* words;
+  // Null unless they are faster than floats.
+  const HalfKernels* halves;
 
   void (*dot)(const DotArgs& args, const Sink& sink);
   // `weights` are [rows][columns][channels], with `tap_stride` from one tap to the next.

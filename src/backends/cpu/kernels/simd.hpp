@@ -23,6 +23,7 @@ inline constexpr int registers = HWY_ARCH_ARM_A64 || lanes == 16 ? 32 : 16;
 inline constexpr int panel_vectors = registers == 32 ? 4 : 2;
 inline constexpr bool has_pairs = lanes >= 8;
 inline constexpr bool has_halves = HWY_ARCH_ARM_A64 || lanes >= 8;
+inline constexpr Reading plain_reading = HWY_ARCH_ARM_A64 ? Reading::lanes : Reading::broadcast;
 
 HWY_INLINE constexpr int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 HWY_INLINE constexpr int64_t most(int64_t a, int64_t b) { return a < b ? b : a; }
@@ -127,6 +128,19 @@ HWY_INLINE void for_each_vector(int64_t count, const Work& work) {
   int64_t first = 0;
   for (; first + lanes <= count; first += lanes) work(first, Whole());
   if (first < count) work(first, Part(count - first));
+}
+
+// Calls `work(source, target, count)` for each row, or once if the rows follow each other in both.
+template <class From, class To, class Work>
+HWY_INLINE void for_each_row(Matrix from, Matrix to, int64_t rows, int64_t columns, const Work& work) {
+  if (from.row_stride == columns && to.row_stride == columns) {
+    columns *= rows;
+    rows = 1;
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    work(reinterpret_cast<const From*>(from.data) + row * from.row_stride,
+         reinterpret_cast<To*>(to.data) + row * to.row_stride, columns);
+  }
 }
 
 // Keeps GCC from loading `x` again for each instruction that uses it.

@@ -2,11 +2,16 @@
 // sum: four bytes where TERCEL_BYTES says that the CPU can do that exactly, and otherwise two 16-bit words.
 #pragma once
 
+#include "backends/cpu/kernels/arm.hpp"
 #include "backends/cpu/kernels/elements.hpp"
 
 namespace tercel::cpu::TERCEL_ISA {
 
-#ifdef TERCEL_BYTES
+#if defined(TERCEL_BYTES) && HWY_ARCH_ARM_A64
+using Term = int8_t;
+
+HWY_INLINE Ints multiply_add(Ints terms, Ints weights, Ints sum) { return arm::add_bytes(terms, weights, sum); }
+#elif defined(TERCEL_BYTES)
 using Term = uint8_t;
 
 HWY_INLINE Ints multiply_add(Ints terms, Ints weights, Ints sum) {
@@ -39,7 +44,7 @@ inline constexpr int64_t term_lanes = hn::MaxLanes(terms);
 
 template <class T>
 HWY_INLINE Term to_term(T x) {
-  return static_cast<Term>(group == 4 && hwy::IsSigned<T>() ? x + 128 : x);
+  return static_cast<Term>(group == 4 && hwy::IsSigned<T>() != hwy::IsSigned<Term>() ? x + 128 : x);
 }
 
 // The first `count` lanes, or all.

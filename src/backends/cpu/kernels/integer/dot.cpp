@@ -11,6 +11,11 @@ class IntegerMath {
   using Input = Term;
   using Sum = Ints;
   using Weight = int32_t;
+#ifdef TERCEL_SQUARES
+  static constexpr Reading reading = Reading::squares;
+#else
+  static constexpr Reading reading = plain_reading;
+#endif
 
   HWY_INLINE IntegerMath(const DotArgs& args, const IntegerSink& sink)
       : sink_(sink), last_(args.channels - (Vectors - 1) * lanes), is_whole_(args.channels == Vectors * lanes) {
@@ -18,15 +23,31 @@ class IntegerMath {
       start_[v] = v + 1 < Vectors ? first_sum(sink, v * lanes, Whole()) : first_sum(sink, v * lanes, last_);
   }
 
+#if HWY_ARCH_ARM_A64
+  HWY_INLINE static Ints load(const Weight* weights) {
+    return group == 2 ? arm::words_apart(hn::LoadU(ints, weights)) : hn::LoadU(ints, weights);
+  }
+  template <int Lane>
+  HWY_INLINE static Ints multiply_lane(Ints x, Ints weights, Ints sum) {
+    return group == 2 ? arm::add_words<Lane>(x, weights, sum) : arm::add_bytes<Lane>(x, weights, sum);
+  }
+  HWY_INLINE static Ints multiply_add(Ints x, Ints weights, Ints sum) { return arm::add_square(x, weights, sum); }
+#else
   HWY_INLINE static Ints load(const Weight* weights) { return hn::LoadU(ints, weights); }
   HWY_INLINE static Ints multiply_add(Ints x, Ints weights, Ints sum) {
     return TERCEL_ISA::multiply_add(x, weights, sum);
   }
+#endif
 
   template <int Pixels>
   HWY_INLINE void start(Ints (&sums)[Pixels][Vectors], int64_t pixel) const {
+    const Ints* start = start_;
     TERCEL_UNROLL
-    for (int i = 0; i < Pixels * Vectors; ++i) sums[i / Vectors][i % Vectors] = start_[i % Vectors];
+    for (int i = 0; i < Pixels * Vectors; ++i) {
+      // On Arm a load fills two registers, and leaves the vector pipes free.
+      if (HWY_ARCH_ARM_A64 && i % Vectors == 0) step_on(start, 0);
+      sums[i / Vectors][i % Vectors] = start[i % Vectors];
+    }
     if (group == 2 || !sink_.pixel_corrections) return;
     TERCEL_UNROLL
     for (int i = 0; i < Pixels * Vectors; ++i) {
@@ -87,11 +108,20 @@ void stage(Element element, const Matrix& from, void* to, int64_t pixels, int64_
 }
 
 extern const IntegerKernels integer_kernels;
-#ifdef TERCEL_BYTES
-const IntegerKernels integer_kernels{group, integer_dot, stage, integer_depthwise, interleave, nullptr, nullptr};
-#else
 const IntegerKernels integer_kernels{
-    group, integer_dot, stage, integer_depthwise, interleave, integer_winograd_input, integer_winograd_output};
+    .group = group,
+    .term = group == 2              ? Element::int16
+            : hwy::IsSigned<Term>() ? Element::int8
+                                    : Element::uint8,
+    .reading = IntegerMath<1>::reading,
+    .dot = integer_dot,
+    .stage = stage,
+    .depthwise = integer_depthwise,
+    .interleave = interleave,
+#ifndef TERCEL_BYTES
+    .winograd_input = integer_winograd_input,
+    .winograd_output = integer_winograd_output,
 #endif
+};
 
 }  // namespace tercel::cpu::TERCEL_ISA

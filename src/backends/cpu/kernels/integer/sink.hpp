@@ -1,7 +1,7 @@
 // The tail of the integer kernels.
 #pragma once
 
-#include "backends/cpu/kernels/elements.hpp"
+#include "backends/cpu/kernels/arm.hpp"
 
 namespace tercel::cpu::TERCEL_ISA {
 
@@ -32,20 +32,25 @@ class BytePacker {
   HWY_INLINE explicit BytePacker(const Quantizer& quantizer)
       : shift_(quantizer.element == Element::int8 ? 128 : 0), quantizer_(quantizer) {}
 
-  HWY_INLINE void pack(const Vec (&x)[4], uint8_t* to) const {
+  HWY_INLINE auto pack(const Vec (&x)[4]) const {
     const hn::Repartition<int16_t, decltype(ints)> words;
     const hn::Repartition<uint8_t, decltype(ints)> bytes;
     const auto zero = hn::Set(words, quantizer_.zero + shift_);
     const auto first = hn::SaturatedAdd(hn::ReorderDemote2To(words, rounded(x[0]), rounded(x[1])), zero);
     const auto second = hn::SaturatedAdd(hn::ReorderDemote2To(words, rounded(x[2]), rounded(x[3])), zero);
     const auto lowest = hn::Set(bytes, static_cast<int32_t>(quantizer_.low) + quantizer_.zero + shift_);
-    const auto packed = hn::Max(hn::ReorderDemote2To(bytes, first, second), lowest) ^ hn::Set(bytes, shift_);
+    const auto packed = hn::Max(hn::ReorderDemote2To(bytes, first, second), lowest);
+#if HWY_ARCH_ARM_A64
+    const auto highest = hn::Set(bytes, static_cast<int32_t>(quantizer_.high) + quantizer_.zero + shift_);
+    return hn::Min(packed, highest) ^ hn::Set(bytes, shift_);
+#else
     // The packs work within blocks of 16 bytes, so each block has one lane of bytes from each of the four.
     constexpr int blocks = lanes / 4;
     const Ints lane = hn::Iota(ints, 0);
     const Ints order = hn::ShiftLeft<2>(lane & hn::Set(ints, blocks - 1)) + hn::ShiftRight<blocks / 2>(lane);
-    hn::StoreU(hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(ints, packed), hn::IndicesFromVec(ints, order))),
-               bytes, to);
+    const Ints shifted = hn::BitCast(ints, packed ^ hn::Set(bytes, shift_));
+    return hn::BitCast(bytes, hn::TableLookupLanes(shifted, hn::IndicesFromVec(ints, order)));
+#endif
   }
 
  private:
@@ -54,7 +59,7 @@ class BytePacker {
 #if HWY_ARCH_X86
     return hn::NearestIntInRange(ints, at_most(x, splat(quantizer_.high)));
 #else
-    return hn::NearestInt(at_most(x, splat(quantizer_.high)));
+    return hn::NearestInt(x);  // which saturates at both ends
 #endif
   }
 
@@ -68,21 +73,43 @@ HWY_INLINE void finish_bytes(const Ints (&sums)[Pixels][Vectors], const float* s
                              uint8_t* target, int64_t stride, const Lanes& last) {
   constexpr int count = Pixels * Vectors;
   const hn::Rebind<uint8_t, decltype(ints)> narrow;
+  const hn::Repartition<uint8_t, decltype(ints)> bytes;
   const BytePacker packer(quantizer);
   Vec scale[Vectors];
   TERCEL_UNROLL
   for (int v = 0; v < Vectors; ++v)
     scale[v] = v + 1 < Vectors ? Whole::load(scales + v * lanes) : last.load(scales + v * lanes);
-  TERCEL_UNROLL
-  for (int first = 0; first < count; first += 4) {
-    Vec scaled[4];
+  const auto scale_four = [&](int first, Vec(&scaled)[4]) TERCEL_INLINE_LAMBDA {
     TERCEL_UNROLL
     for (int i = 0; i < 4; ++i) {
       const int64_t at = least(first + i, count - 1);
       scaled[i] = hn::ConvertTo(floats, sums[at / Vectors][at % Vectors]) * scale[at % Vectors];
     }
+  };
+#if HWY_ARCH_ARM_A64
+  // Most layers use all of an int8's range, and saturation is then all the clamping that they need.
+  if (Vectors == 4 && hwy::IsSame<Lanes, Whole>() && quantizer.element == Element::int8 &&
+      quantizer.high - quantizer.low == 255) {
+    TERCEL_UNROLL
+    for (int first = 0; first < count; first += 4, step_on(target, stride)) {
+      Vec scaled[4];
+      scale_four(first, scaled);
+      arm::store_signed_bytes(scaled, quantizer.zero, target);
+    }
+    return;
+  }
+#endif
+  TERCEL_UNROLL
+  for (int first = 0; first < count; first += 4) {
+    Vec scaled[4];
+    scale_four(first, scaled);
+    if constexpr (Vectors == 4 && hwy::IsSame<Lanes, Whole>()) {
+      hn::StoreU(packer.pack(scaled), bytes, target);
+      step_on(target, stride);
+      continue;
+    }
     alignas(64) uint8_t packed[4 * lanes];
-    packer.pack(scaled, packed);
+    hn::StoreU(packer.pack(scaled), bytes, packed);
     asm("" : "+m"(packed));  // loads take the quarters apart without any shuffle
     TERCEL_UNROLL
     for (int i = first; i < first + 4; ++i) {
