@@ -89,6 +89,8 @@ class Backend {
   virtual double timed_run(const Step& step, const Frame& frame) const;
   // The least time that this device needs for `work`.
   virtual double floor_seconds(const Work& work) const = 0;
+  // For a stage that decides a shape, such as a predicted length, which the least rounding may change.
+  virtual const Backend& exact() const { return *this; }
 };
 
 // The bytes of the node's inputs and its result.

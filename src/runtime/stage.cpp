@@ -237,7 +237,8 @@ Stage plan_stage(const Code& code, std::span<Folding> foldings, const Checkpoint
                       Replay replay(code, foldings, start, constants);
                       const Value question = replay.advance();
                       Graph graph = question ? replay.suspend(question, stage) : replay.finish();
-                      stage.plan = std::make_unique<Plan>(std::move(graph), constants, backend);
+                      stage.plan =
+                          std::make_unique<Plan>(std::move(graph), constants, question ? backend.exact() : backend);
                       return stage;
                     });
 }

@@ -112,10 +112,12 @@ class CpuBackend final : public Backend {
         halves_(precision == Precision::fast ? kernels_.halves : nullptr),
         threads_(threads) {
     reserve_threads(threads);
+    if (halves_) exact_ = std::make_unique<CpuBackend>(threads, Precision::exact);
   }
 
   std::string description() const override { return text("cpu (", kernels_.name, ")"); }
   std::string plan_key() const override { return Backend::plan_key() + (halves_ ? "fast:" : "exact:"); }
+  const Backend& exact() const override { return exact_ ? *exact_ : *this; }
   int threads() const override { return threads_; }
   bool optimises() const override { return true; }
   double floor_seconds(const Work& work) const override {
@@ -162,6 +164,7 @@ class CpuBackend final : public Backend {
   const Kernels& kernels_;
   const HalfKernels* halves_;
   int threads_;
+  std::unique_ptr<CpuBackend> exact_;
 };
 
 }  // namespace

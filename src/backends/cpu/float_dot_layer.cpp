@@ -113,10 +113,13 @@ bool is_bound_by_weights(const Context& context, const Node& node) {
 // Null unless 16-bit products are allowed, and save more than rounding the inputs costs.
 const HalfKernels* halves_for(const Context& context, const Node& node, Constant::Elements& elements) {
   constexpr int64_t shortest_run = 8;
+  // A smaller layer, such as a head, would gain no time, and nothing after it evens its errors out.
+  constexpr int64_t fewest_multiplies = 1 << 16;
   const Node& weights = context.node(node.inputs[1]);
   const Dot& dot = *node.as<Dot>();
-  const bool pays = context.halves && weights.as<Known>() && weights.shape[0] == 1 &&
-                    weights.shape.slice(2, 5).count() >= 16 &&
+  const int64_t depth = weights.shape.slice(2, 5).count();
+  const bool pays = context.halves && weights.as<Known>() && weights.shape[0] == 1 && depth >= 16 &&
+                    node.shape.count() >= fewest_multiplies / depth &&
                     node.shape[3] / dot.groups >= 2 * context.kernels.lanes &&
                     DotLayer::run_of(dot, weights.shape[4]) >= shortest_run;
   return pays && fits_range(context.halves->type, *weights.as<Known>()->constant, elements) ? context.halves : nullptr;

@@ -46,7 +46,7 @@ bool all_are(const Constant& weights, int64_t key, Constant::Elements& elements,
     const auto answer = std::make_shared<std::byte>(static_cast<std::byte>(all));
     return Constant::Elements(answer);
   });
-  return static_cast<bool>(*kept);
+  return *kept != std::byte{};
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ auto with_root(const Files& files, const Read& read) {
     std::filesystem::create_directories((root / path).parent_path());
     std::ofstream(root / path) << content << '\n';
   }
-  const auto answer = read(root);
+  auto answer = read(root);
   std::filesystem::remove_all(root);
   return answer;
 }
