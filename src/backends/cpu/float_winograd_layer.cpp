@@ -103,8 +103,9 @@ std::unique_ptr<Layer> make_float_winograd_layer(Context& context, NodeId id, co
     if (kind == WinogradLayer::Kind::line && size + context.node(id).as<Dot>()->window[0].size - 1 != largest_span)
       continue;
     // Longer transforms magnify the rounding to 16 bits too much, and fewer channels may not fill a group.
-    const bool may_round =
-        kind == WinogradLayer::Kind::square && size <= 4 && context.node(context.node(id).inputs[0]).shape[3] >= 4;
+    const int longest = halves && halves->type == Storage::float16 ? 4 : 2;
+    const bool may_round = kind == WinogradLayer::Kind::square && size <= longest &&
+                           context.node(context.node(id).inputs[0]).shape[3] >= 4;
     auto layer = std::make_unique<FloatWinogradLayer>(context, id, size, may_round ? halves : nullptr);
     if (layer->traits().cycles >= cycles_to_beat) continue;
     cycles_to_beat = layer->traits().cycles;
