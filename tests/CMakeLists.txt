@@ -26,10 +26,10 @@ else()
   set(half_instruction_sets avx512bf16)
 endif()
 
-# Instrumented, the unrolled kernels take minutes to compile. Guard pages and NaN watch over them instead.
-if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  list(TRANSFORM instruction_sets PREPEND tercel_ OUTPUT_VARIABLE kernel_targets)
-  set_property(TARGET ${kernel_targets} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all -g0)
+# Parsing these takes half of each file's time. The ordinary build does without, and so shows a missing include.
+if(TERCEL_SANITIZE)
+  target_precompile_headers(tercel PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric>
+    <optional> <span> <sstream> <unordered_map> <variant> <vector>)
 endif()
 
 function(add_suite name suite isa)

@@ -1,6 +1,7 @@
 #include "backends/cpu/tape.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/arithmetic.hpp"
 #include "base/memory.hpp"
@@ -17,8 +18,7 @@ constexpr NodeId most_blocks = 1 << (mark_shift - block_shift);
 
 std::byte* made_up(NodeId block) {
   const auto number = static_cast<uintptr_t>(block - Frame::null_block);
-  return reinterpret_cast<std::byte*>(mark << mark_shift | number << block_shift |
-                                      middle);  // NOLINT(performance-no-int-to-ptr)
+  return std::bit_cast<std::byte*>(mark << mark_shift | number << block_shift | middle);
 }
 
 }  // namespace
@@ -35,8 +35,8 @@ void Tape::shorten(Step& step, const PlacedGraph& placed, std::vector<std::byte*
   auto tape = std::make_unique<Tape>();
   tape->scratch_bytes_ = round_up(step.scratch_bytes, cache_line);
   {
-    const std::unique_ptr<Tape, void (*)(Tape*)> stopper(recording_ = tape.get(),
-                                                         [](Tape* /*tape*/) { recording_ = nullptr; });
+    const std::unique_ptr<Tape, void (*)(Tape*)> stopper(current = tape.get(),
+                                                         [](Tape* /*tape*/) { current = nullptr; });
     step.kernel->run({blocks.data(), made_up(Frame::scratch_block)});
   }
   if (tape->is_too_long()) return;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstring>
 #include <map>
 #include <tuple>
@@ -52,7 +53,7 @@ class Tape final : public Kernel {
   static void shorten(Step& step, const PlacedGraph& placed, std::vector<std::byte*>& blocks);
 
   // The tape that this thread is recording, if any.
-  static Tape* recording() { return recording_; }
+  static Tape* recording() { return current; }
 
   template <class... Parameters>
   void add(void (*function)(Parameters...), const std::decay_t<Parameters>&... arguments) {
@@ -61,7 +62,7 @@ class Tape final : public Kernel {
     call.for_each_address(call.arguments, [&](auto& address, size_t i) {
       auto number = reinterpret_cast<uintptr_t>(address);
       call.blocks[i] = take_block(number);
-      address = reinterpret_cast<std::decay_t<decltype(address)>>(number);  // NOLINT(performance-no-int-to-ptr)
+      address = std::bit_cast<std::decay_t<decltype(address)>>(number);
     });
     calls_.resize(calls_.size() + sizeof call / sizeof(uint64_t));
     new (std::to_address(calls_.end()) - sizeof call / sizeof(uint64_t)) Call<Parameters...>(call);
@@ -92,7 +93,7 @@ class Tape final : public Kernel {
       Arguments arguments = call->arguments;
       for_each_address(arguments, [&](auto& address, size_t i) {
         const auto sum = reinterpret_cast<uintptr_t>(address) + reinterpret_cast<uintptr_t>(blocks[call->blocks[i]]);
-        address = reinterpret_cast<std::decay_t<decltype(address)>>(sum);  // NOLINT(performance-no-int-to-ptr)
+        address = std::bit_cast<std::decay_t<decltype(address)>>(sum);
       });
       std::apply(call->function, arguments);
       return call + 1;
@@ -108,8 +109,7 @@ class Tape final : public Kernel {
   static NodeId take_block(uintptr_t& address);
   bool is_too_long() const;
 
-  // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables)
-  [[gnu::tls_model("initial-exec")]] static inline thread_local Tape* recording_ = nullptr;
+  [[gnu::tls_model("initial-exec")]] static inline thread_local Tape* current = nullptr;
   std::vector<uint64_t> calls_;
   // It owns the weights and the tables that the calls point to.
   std::unique_ptr<const Kernel> original_;
