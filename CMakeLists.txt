@@ -5,6 +5,7 @@ option(TERCEL_CLI "Build the tercel command" ${PROJECT_IS_TOP_LEVEL})
 option(TERCEL_PYTHON "Build the Python extension" OFF)
 option(TERCEL_TESTS "Build the C++ tests" OFF)
 option(TERCEL_WERROR "Treat warnings as errors" OFF)
+set(TERCEL_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -19,6 +20,15 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # The kernels unroll their own loops, so -O3 would only cost size and build time.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi $<$<BOOL:${TERCEL_WERROR}>:-Werror>)
+
+if(TERCEL_SANITIZE)
+  # Instrumented, the unrolled kernels take minutes to compile. Guard pages and NaN watch over them instead.
+  set(instrumented -O1 -g1 -Wno-error -D_GLIBCXX_ASSERTIONS -fsanitize=${TERCEL_SANITIZE} -fno-sanitize-recover=all)
+  foreach(option ${instrumented})
+    add_compile_options("$<$<NOT:$<BOOL:$<TARGET_PROPERTY:HOLDS_KERNELS>>>:${option}>")
+  endforeach()
+  add_link_options(-fsanitize=${TERCEL_SANITIZE})
+endif()
 
 include(cmake/HeaderLibrary.cmake)
 add_subdirectory(src)

@@ -13,6 +13,7 @@ set(narrow_kernels ${integer_kernels} ${half_kernels})
 # inline function is emitted, with these instructions, for the linker to share.
 function(tercel_instruction_set name sources)
   add_library(tercel_${name} OBJECT ${${sources}})
+  set_target_properties(tercel_${name} PROPERTIES HOLDS_KERNELS ON)
   target_include_directories(tercel_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(tercel_${name} PRIVATE
     TERCEL_ISA=${name} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0)
