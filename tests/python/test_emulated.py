@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from conftest import DIGITS, ROOT
 
 MODELS = ROOT.parent / "shared" / "models"
