@@ -97,7 +97,7 @@ class Session {
   // Plans for the bound inputs' shapes, which a run would otherwise do. They need no storage yet. Returns the outputs'
   // shapes, unless some shape depends on the data.
   std::optional<std::vector<Dims>> prepare();
-  // On shapes that were run before, this allocates nothing.
+  // On shapes that were run lately, this allocates nothing.
   void run();
 
   // The last run's result, on the session's device unless it is bound. The next run reuses its storage unless a copy of
