@@ -126,12 +126,12 @@ std::vector<int32_t> DotLayer::run_starts(const AxisPhase& down, const AxisPhase
 // Returns the size of the packed weights.
 int64_t DotLayer::plan_phases() {
   // The integers' corrections for each pixel take a panel of one channel.
-  const std::array kinds{panels_.front(), panels_.back(),
-                         form_.terms.is_integer ? make_panels(kernels_, 1, 1, form_.terms, run_)[0] : panels_.back()};
+  std::vector<Panel> served = panels_;
+  if (form_.terms.is_integer) served.push_back(make_panels(kernels_, 1, 1, form_.terms, run_)[0]);
   int64_t position = 0;
   for (int64_t row = 0; row < std::ssize(vertical_.phases); ++row) {
     for (int64_t column = 0; column < std::ssize(horizontal_.phases); ++column) {
-      Terms terms(run_starts(vertical_.phases[row], horizontal_.phases[column]), run_, kinds);
+      Terms terms(run_starts(vertical_.phases[row], horizontal_.phases[column]), run_, served);
       Phase& phase = phases_.emplace_back(Phase{row, column, std::move(terms), {}});
       phase.positions.reserve(panels_.size());
       for (const Panel& panel : panels_) {
