@@ -83,10 +83,10 @@ def added_times(path: Path, threads: int, all_shapes: list[Shapes]) -> list[floa
     return [run(shapes) - min(run(shapes), run(shapes)) for shapes in all_shapes][1:]
 
 
-def resident_after(path: Path, threads: int, all_shapes: list[Shapes]) -> list[float]:
-    """The process's resident megabytes, and their peak."""
+def resident_after(path: Path, threads: int, all_shapes: list[Shapes], count: int) -> list[float]:
+    """Resident megabytes and their peak, after `count` shapes. The list itself takes some, whatever the count."""
     run = runner(path, threads)
-    for shapes in all_shapes:
+    for shapes in all_shapes[:count]:
         run(shapes)
     status = Path("/proc/self/status").read_text()
     return [int(re.findall(rf"{field}:\s*(\d+)", status)[0]) * 1024 / 1e6 for field in ("VmRSS", "VmHWM")]
@@ -111,7 +111,7 @@ def main() -> None:
             added = pool.apply(added_times, (*model, usual))
             print(f"{subject.model}\n  a new shape adds {statistics.median(added):.2f} ms, the median of {len(added)}")
             many = largest_first(list({usual[0], *subject.smallest(args.count)}))
-            alone, after = (pool.apply(resident_after, (*model, shapes)) for shapes in (many[:1], many))
+            alone, after = (pool.apply(resident_after, (*model, many, count)) for count in (1, len(many)))
             for name, one, all_of_them in zip(("resident", "at the peak"), alone, after, strict=True):
                 print(
                     f"  {name}: {one:.1f} MB for {many[0][0]} alone, {all_of_them:.1f} MB after {len(many)} shapes"

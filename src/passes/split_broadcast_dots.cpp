@@ -44,7 +44,9 @@ Value split(Rewriter& rewriter, NodeId id) {
 }  // namespace
 
 Graph split_broadcast_dots(Graph graph, ConstantPool& constants) {
-  if (!graph.any_node([&](const Node& node) { return node.as<Dot>() && graph[node.inputs[0]].as<Concat>(); }))
+  if (!graph.any_node([&](const Node& node) {
+        return node.as<Dot>() && *node.as<Dot>() == Dot{} && graph[node.inputs[0]].as<Concat>();
+      }))
     return graph;
   return rewrite(graph, constants, split);
 }

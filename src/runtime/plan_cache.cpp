@@ -15,7 +15,7 @@ int64_t bytes_of(const Stage& stage) { return (8 + int64_t{stage.plan->graph().s
 
 // Plans may take a twentieth of what the constants do, and this in any case.
 int64_t room_for_plans(const Program& program) {
-  constexpr int64_t least_bytes = 3 << 20;
+  constexpr int64_t least_bytes = 1 << 20;
   int64_t bytes = 0;
   for (const ConstantPtr& constant : program.constants)
     bytes += constant ? constant->shape().count() / 20 * size_of(constant->type()) : 0;
