@@ -149,15 +149,11 @@ class ElementwiseKernel final : public Kernel {
 }  // namespace
 
 Step make_elementwise_step(const Context& context, NodeId id) {
-  const Node& node = context.node(id);
   auto kernel = std::make_unique<ElementwiseKernel>(context, id);
   const auto [cycles, tasks] = std::pair(kernel->cycles(), kernel->tasks());
-  Step step{.kernel = std::move(kernel),
-            .output = id,
-            .reads = operands_of(node),
-            .overwritable = operands_of(node),
-            .work = {.bytes = compulsory_bytes(context.placed.graph, id)},
-            .description = std::string(node.primitive_name())};
+  Step step = context.step_for(id);
+  step.kernel = std::move(kernel);
+  step.overwritable = step.reads = operands_of(context.node(id));
   return context.shortened(std::move(step), cycles, tasks);
 }
 

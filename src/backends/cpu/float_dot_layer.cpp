@@ -59,7 +59,7 @@ class FloatDotLayer final : public DotLayer {
     std::vector<uint16_t> narrow(wide.size());
     kernels_.copy(weights, {wide.data(), panel.width, 1}, depth_, panel.channels.size());
     halves_ ? halves_->round({wide.data(), 0, 1}, {reinterpret_cast<float*>(narrow.data()), 0, 1}, 1, std::ssize(wide))
-            : store_narrow(storage_, wide, narrow.data());
+            : store_narrow(kernels_, storage_, wide, narrow.data());
     for (int64_t term = 0; term < depth_; ++term) {
       const uint16_t* from = narrow.data() + term * panel.width;
       uint16_t* to = reinterpret_cast<uint16_t*>(packed) + terms.position(panel, first + term);

@@ -23,14 +23,6 @@ constexpr auto is_half = [](float x) {
   return size < least_normal_half && static_cast<float>(static_cast<int32_t>(size * half_steps)) == size * half_steps;
 };
 
-// A cast would be a library call on the oldest CPUs that this is compiled for.
-constexpr auto half_bits = [](float x) {
-  const float size = std::abs(x);
-  const uint32_t magnitude = size < least_normal_half ? static_cast<uint32_t>(size * half_steps)
-                                                      : (std::bit_cast<uint32_t>(size) >> 13U) - ((127U - 15U) << 10U);
-  return static_cast<uint16_t>((std::bit_cast<uint32_t>(x) >> 16U & 0x8000U) | magnitude);
-};
-
 // Whether `holds` for every weight. The answer is kept with them under `key`.
 template <class Holds>
 bool all_are(const Constant& weights, int64_t key, Constant::Elements& elements, const Holds& holds) {
@@ -62,9 +54,10 @@ bool fits_range(Storage storage, const Constant& weights, Constant::Elements& el
          all_are(weights, half_range_key, elements, [](float x) { return std::abs(x) <= largest_half; });
 }
 
-void store_narrow(Storage storage, std::span<const float> weights, uint16_t* to) {
+void store_narrow(const Kernels& kernels, Storage storage, std::span<const float> weights, uint16_t* to) {
   if (storage == Storage::float16) {
-    std::ranges::transform(weights, to, half_bits);
+    kernels.narrow({Element::float16}, {const_cast<float*>(weights.data()), 0, 1}, {reinterpret_cast<float*>(to), 0, 1},
+                   1, std::ssize(weights));
   } else {
     std::ranges::transform(weights, to,
                            [](float x) { return static_cast<uint16_t>(std::bit_cast<uint32_t>(x) >> 16U); });

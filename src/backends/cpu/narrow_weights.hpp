@@ -19,6 +19,6 @@ bool fits_range(Storage storage, const Constant& weights, Constant::Elements& el
 inline const char* name_of(Storage narrow) { return narrow == Storage::float16 ? "float16" : "bfloat16"; }
 
 // `storage` is narrow, and holds them all.
-void store_narrow(Storage storage, std::span<const float> weights, uint16_t* to);
+void store_narrow(const Kernels& kernels, Storage storage, std::span<const float> weights, uint16_t* to);
 
 }  // namespace tercel::cpu

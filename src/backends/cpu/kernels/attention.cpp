@@ -5,9 +5,6 @@
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
 
-// For x that is not positive.
-HWY_INLINE Vec small_exp(Vec x) { return exp2_plus(at_least(x, splat(-88)), log2_e, 0); }
-
 // Calls `work(first element, lanes, set)`, with sets 0 to 3 in turn, so that a fold over them need not wait for itself.
 template <class Work>
 HWY_INLINE void for_each_vector_in_sets(int64_t count, const Work& work) {

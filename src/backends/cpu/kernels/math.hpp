@@ -47,6 +47,9 @@ HWY_INLINE Vec exp(Vec x) {
   return small_exp2(rest * splat(log2_e)) * power_of_two(half) * power_of_two(n - (half - bias) + bias);
 }
 
+// For x that is not positive.
+HWY_INLINE Vec small_exp(Vec x) { return exp2_plus(at_least(x, splat(-88)), log2_e, 0); }
+
 // 1 + exp(-x)
 HWY_INLINE Vec sigmoid_denominator(Vec x) { return exp2_plus(clamp(x, splat(-88.7F), splat(30)), -log2_e, 1); }
 HWY_INLINE Vec sigmoid(Vec x) { return splat(1) / sigmoid_denominator(x); }

@@ -37,7 +37,7 @@ HWY_INLINE void normalise(const float* input, float* output, const FoldOver& fol
   const Vec largest = fold.template operator()<Fold::max>([&](int64_t at, const auto& used)
                                                               TERCEL_INLINE_LAMBDA { return used.load(input + at); });
   const Vec sum = fold.template operator()<Fold::sum>([&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
-    const Vec power = exp2_plus(at_least(used.load(input + at) - largest, splat(-88)), log2_e, 0);
+    const Vec power = small_exp(used.load(input + at) - largest);
     used.store(power, output + at);
     return power;
   });
