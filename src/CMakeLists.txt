@@ -7,6 +7,8 @@ add_library(tercel::tercel ALIAS tercel)
 target_compile_features(tercel PUBLIC cxx_std_20)
 target_include_directories(tercel PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tercel PRIVATE Threads::Threads)
+# The public headers export what they declare. This lets the compiler inline those functions all the same.
+target_compile_options(tercel PRIVATE -fno-semantic-interposition)
 
 # Every backend must match the roundings written there.
 set_source_files_properties(backends/reference/windows.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

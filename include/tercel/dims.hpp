@@ -7,7 +7,7 @@
 #include <iosfwd>
 #include <span>
 
-namespace tercel {
+namespace [[gnu::visibility("default")]] tercel {
 
 inline constexpr int max_rank = 8;
 

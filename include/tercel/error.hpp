@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace tercel {
+namespace [[gnu::visibility("default")]] tercel {
 
 enum class ErrorKind : uint8_t {
   io,                // a file cannot be read

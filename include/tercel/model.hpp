@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,7 +11,7 @@
 
 #include "tercel/tensor.hpp"
 
-namespace tercel {
+namespace [[gnu::visibility("default")]] tercel {
 
 // An input or an output, as the model's file declares it.
 struct Port {
@@ -29,6 +30,17 @@ struct Port {
   int tensor_index = 0;
 };
 
+// What an ONNX file says about itself. It is empty for the other formats.
+struct Metadata {
+  std::string producer;
+  std::string domain;
+  std::string description;
+  int64_t version = 0;
+  std::string graph_name;
+  std::string graph_description;
+  std::map<std::string, std::string> entries;
+};
+
 // A loaded file, whose content tells its format. It is immutable: copies are cheap and any thread may use them.
 class Model {
  public:
@@ -39,6 +51,9 @@ class Model {
 
   // "onnx", "tflite", "circle" or "nnpackage".
   const std::string& format() const;
+  const Metadata& metadata() const;
+  // What `from_bytes` would make this file's model from. Empty if it needs other files too, and for a signature.
+  std::span<const std::byte> bytes() const;
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   // These throw for an unknown name, and list the known ones.
@@ -48,6 +63,13 @@ class Model {
   // A TFLite file may name several functions. Each is a model of its own, whose ports have the signature's names.
   std::vector<std::string> signature_names() const;
   Model signature(std::string_view name) const;
+
+  // Those of a TFLite or Circle file's first subgraph that have a type of Tercel's. Other formats list none.
+  std::vector<Port> tensors() const;
+  // This model with some of `tensors()`, given by their `tensor_index`, as further outputs. Both share their weights.
+  Model with_outputs(std::span<const int> tensor_indices) const;
+  // This model, but its inputs take any shape that its operators can work on, whatever sizes the file declares.
+  Model resizable() const;
 
  private:
   friend struct RuntimeInternals;

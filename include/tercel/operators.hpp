@@ -14,7 +14,7 @@
 
 #include "tercel/tensor.hpp"
 
-namespace tercel {
+namespace [[gnu::visibility("default")]] tercel {
 
 // Those built in for "onnx", for "tflite", or for "circle" beyond TFLite's, in alphabetical order.
 std::vector<std::string> operator_names(std::string_view format);

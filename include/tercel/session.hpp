@@ -12,7 +12,7 @@
 #include "tercel/model.hpp"
 #include "tercel/tensor.hpp"
 
-namespace tercel {
+namespace [[gnu::visibility("default")]] tercel {
 
 enum class Precision : uint8_t {
   exact,  // float32 throughout

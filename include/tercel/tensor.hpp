@@ -10,7 +10,18 @@
 
 #include "tercel/dims.hpp"
 
+// The library's own. Declared here, they are not exported.
 namespace tercel {
+class Accelerator;
+class Buffer;
+class HostView;
+class PlanCache;
+class SessionState;
+struct RuntimeInternals;
+struct TensorInternals;
+}  // namespace tercel
+
+namespace [[gnu::visibility("default")]] tercel {
 
 enum class DType : uint8_t {
   float32,
@@ -79,8 +90,6 @@ struct TensorDesc {
   bool is_dense() const;
 };
 
-class Accelerator;
-
 struct DeviceInfo {
   std::vector<std::string> names;  // for `Device::named`: "gpu:0", "opencl:1"
   std::string description;
@@ -146,8 +155,6 @@ struct DmaBuf {
 
 enum class Access : uint8_t { read, write, read_write };
 
-class Buffer;
-class HostView;
 class Mapping;
 class PendingMapping;
 

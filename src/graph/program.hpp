@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/memory.hpp"
 #include "graph/builder.hpp"
 #include "tercel/model.hpp"
 
@@ -90,6 +91,12 @@ struct Program {
   // Run once, at load: what they leave in the variables is what a session starts from. They read no input.
   std::vector<Operation> setup;
   std::vector<Signature> signatures;
+  Metadata metadata;
+  // The whole file, if it needs no others.
+  SharedBytes file;
+  // Where the format numbers its tensors: a list of them, and the program that has some as further outputs.
+  std::function<std::vector<Port>()> tensors;
+  std::function<Program(std::span<const int> tensor_indices)> with_outputs;
 };
 
 }  // namespace tercel
