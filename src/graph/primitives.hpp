@@ -73,7 +73,7 @@ struct IntegerSum {
 };
 
 // (image, weights [1 or batch, outputs, rows, columns, channels / groups], bias [outputs]): convolution and matrix
-// product. Taps outside the image read zero.
+// product. Taps outside the image read zero. Of float64 there is only the matrix product, which is `Dot{}`.
 struct Dot {
   Window window;
   int64_t groups = 1;
@@ -161,6 +161,8 @@ struct Concat {
 // an error.
 struct Gather {
   int axis = 0;
+  // Whether the indices instead have the result's shape, and each picks one element from its own line along `axis`.
+  bool by_element = false;
   bool operator==(const Gather&) const = default;
 };
 
