@@ -150,7 +150,7 @@ std::vector<double> channels_first(const Picture& picture) {
 
 }  // namespace
 
-ImageInput decode_image(std::string_view content, const Port& port, const Dims& shape, const Scaling& scaling) {
+FittedImage decode_image(std::string_view content, const Port& port, const Dims& shape, const Scaling& scaling) {
   const Axes axes = picture_axes(port, shape);
   const Picture original = decode(content, static_cast<int>(shape[axes.channel]));
   Dims fitted = shape;

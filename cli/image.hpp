@@ -17,13 +17,13 @@ struct Scaling {
   bool is_given() const { return !mean.empty() || !deviation.empty(); }
 };
 
-struct ImageInput {
+struct FittedImage {
   Tensor tensor;
   // What was done to the picture, for the user to check.
   std::string treatment;
 };
 
 // Decodes a picture, and fits it to `shape`. A size of -1 there takes the picture's own.
-ImageInput decode_image(std::string_view content, const Port& port, const Dims& shape, const Scaling& scaling);
+FittedImage decode_image(std::string_view content, const Port& port, const Dims& shape, const Scaling& scaling);
 
 }  // namespace tercel::cli

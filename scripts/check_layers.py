@@ -7,7 +7,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 # Each may include from those before it.
-LAYERS = ["base", "tensor", "graph", "import", "passes", "plan", "backends", "runtime"]
+LAYERS = ["base", "tensor", "graph", "import", "passes", "plan", "backends", "runtime", "image", "inspect"]
 
 
 def fault(source: tuple[str, ...], header: tuple[str, ...]) -> str | None:
@@ -18,8 +18,8 @@ def fault(source: tuple[str, ...], header: tuple[str, ...]) -> str | None:
         return f"both paths must start with one of the layers {', '.join(LAYERS)}"
     if LAYERS.index(header[0]) > LAYERS.index(source[0]):
         return f"{header[0]} stands on {source[0]}"
-    if header[0] == "import" and source[0] not in ("import", "runtime"):
-        return "only the runtime may know the file formats"
+    if header[0] == "import" and source[0] in ("passes", "plan", "backends"):
+        return "planning may not know the file formats"
     # The CPU backend hands rare nodes to the reference.
     if (
         source[0] == header[0] == "backends"

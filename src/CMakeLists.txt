@@ -1,7 +1,7 @@
 find_package(Threads REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  base/*.cpp tensor/*.cpp graph/*.cpp passes/*.cpp plan/*.cpp backends/*/*.cpp runtime/*.cpp)
+  base/*.cpp tensor/*.cpp graph/*.cpp passes/*.cpp plan/*.cpp backends/*/*.cpp runtime/*.cpp image/*.cpp inspect/*.cpp)
 add_library(tercel STATIC ${sources})
 add_library(tercel::tercel ALIAS tercel)
 target_compile_features(tercel PUBLIC cxx_std_20)
