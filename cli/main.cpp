@@ -20,6 +20,7 @@ int exit_code(ErrorKind kind) {
     case ErrorKind::unsupported: return 5;
     case ErrorKind::out_of_memory: return 6;
     case ErrorKind::device: return 7;
+    case ErrorKind::cancelled: break;
   }
   return 1;
 }

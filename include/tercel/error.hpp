@@ -12,7 +12,8 @@ enum class ErrorKind : uint8_t {
   unsupported,       // the model is valid, but needs something that Tercel lacks
   invalid_argument,  // the caller passed something wrong
   out_of_memory,
-  device,  // the device is not there, or its driver failed
+  device,     // the device is not there, or its driver failed
+  cancelled,  // the caller stopped the run
 };
 
 class Error : public std::runtime_error {

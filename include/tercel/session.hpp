@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -29,6 +31,25 @@ struct SessionOptions {
   // 0 takes TERCEL_THREADS, or else the cores that the affinity mask and the cgroup quota allow.
   int threads = 0;
   Precision precision = precision_from_environment();
+  // From a node's name, or else an operator's type ("Conv", "SOFTMAX"), to the device that is asked first for it.
+  std::map<std::string, Device> pins;
+};
+
+// Asked before each step of a run, on the thread that runs it. Once it gives true, the run throws ErrorKind::cancelled
+// and leaves the state as it was. It may read a flag that another thread or a signal handler sets.
+using StopCheck = std::function<bool()>;
+// Gives true once so much time has passed.
+StopCheck stop_after(std::chrono::duration<double> time);
+
+// Where a node runs. A node that was folded away, or fused into another, is not listed by itself.
+struct NodePlacement {
+  std::string node;                        // the file's name for it
+  std::string op;                          // its operator's type: "Conv"
+  std::string device;                      // "gpu:0"
+  DType type = DType::float32;             // of its first operand
+  Precision precision = Precision::exact;  // fast where the device may round its operands
+  // Empty if it is where it was asked to be. On an "auto" device, what was measured.
+  std::string reason;
 };
 
 // One kernel launch of a run.
@@ -37,9 +58,12 @@ struct StepProfile {
   std::string kernel;  // what runs it: "winograd4 3x3"
   Dims shape;          // of the result
   int64_t multiplies = 0;
-  int64_t bytes = 0;         // that must be read and written
-  double seconds = 0;        // the median
-  double floor_seconds = 0;  // the larger of the multiplies at this machine's peak and the bytes at its bandwidth
+  int64_t bytes = 0;               // that must be read and written
+  double seconds = 0;              // the median
+  double floor_seconds = 0;        // the larger of the multiplies at this machine's peak and the bytes at its bandwidth
+  std::vector<std::string> nodes;  // the file's names for all the nodes that it computes
+  std::vector<size_t> sources;     // the earlier steps whose results it reads
+  std::string device;              // "gpu:0"
 };
 
 // Bytes, for the shapes last run or prepared.
@@ -51,6 +75,28 @@ struct MemoryUse {
 
 // What a session carries from one run to the next, by name: the model's variables, and the inputs that are paired.
 using State = std::map<std::string, Tensor>;
+
+// A run that goes on by itself. It may outlive its session, and any thread may call any member.
+class [[nodiscard]] PendingRun {
+ public:
+  PendingRun(PendingRun&& other) noexcept;
+  PendingRun& operator=(PendingRun&& other) noexcept;
+  // Cancels the run, and waits until it has let go of its tensors.
+  ~PendingRun();
+
+  // Sleeps until the run has ended, and throws its error if it failed. Gives a tensor for each output: the one that was
+  // bound, or else a new one on the host, or none for an output that is paired.
+  const std::vector<Tensor>& wait() const;
+  // Sleeps for at most `time`. Gives whether the run has ended.
+  bool wait_for(std::chrono::duration<double> time) const;
+  // Returns at once. Unless the run gets to its end first, it fails with ErrorKind::cancelled.
+  void cancel() const;
+
+ private:
+  friend class Session;
+  explicit PendingRun(std::unique_ptr<Flight> flight);
+  std::unique_ptr<Flight> flight_;
+};
 
 // Runs a model. It holds the bindings, the state and an arena; weights and plans are shared through the model. One
 // thread at a time may use a session, and any number of sessions may run at once.
@@ -99,6 +145,11 @@ class Session {
   std::optional<std::vector<Dims>> prepare();
   // On shapes that were run lately, this allocates nothing.
   void run();
+  void run(const StopCheck& should_stop);
+  // Starts a run on the tensors that are bound now, which must be left alone until it ends. Others may be bound, and
+  // further runs started, at once. Runs overlap on an accelerator, unless the session has state: then they keep their
+  // order. Whatever else runs the session or touches its state waits for them. The session's end cancels them.
+  PendingRun run_async(StopCheck should_stop = nullptr);
 
   // The last run's result, on the session's device unless it is bound. The next run reuses its storage unless a copy of
   // the Tensor is still held, so a copy keeps its values.
@@ -108,6 +159,8 @@ class Session {
   // Runs `runs` times, timing each step.
   std::vector<StepProfile> profile(int runs);
   MemoryUse memory_use() const;
+  // For the last `run`, or as far as `prepare` could plan. An "auto" device decides in a run.
+  std::vector<NodePlacement> placement() const;
 
  private:
   friend struct RuntimeInternals;

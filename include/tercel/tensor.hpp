@@ -14,9 +14,11 @@
 namespace tercel {
 class Accelerator;
 class Buffer;
+class Flight;
 class HostView;
 class PlanCache;
 class SessionState;
+struct DeviceChoice;
 struct RuntimeInternals;
 struct TensorInternals;
 }  // namespace tercel
@@ -90,6 +92,8 @@ struct TensorDesc {
   bool is_dense() const;
 };
 
+class CustomBackend;
+
 struct DeviceInfo {
   std::vector<std::string> names;  // for `Device::named`: "gpu:0", "opencl:1"
   std::string description;
@@ -102,11 +106,18 @@ class Device {
   // Plain scalar loops on the unoptimised graph: slow, and the oracle for every other device.
   static Device reference() { return Device(true); }
   // "cpu", "reference", "gpu", "gpu:N", or "opencl:N" for any OpenCL device. Each has one context in a process.
+  // "plugin:PATH" loads a backend. "gpu,cpu" is `first_of` those. "auto" is `fastest_with` the first GPU, or the CPU
+  // alone if there is none, and "auto:NAME" with that device.
   static Device named(std::string_view name);
   // The one that TERCEL_DEVICE names, or else the CPU.
   static Device from_environment();
   // Works on the caller's cl_context and in-order cl_command_queue, and retains both while anything uses the result.
   static Device from_opencl(void* context, void* queue);
+  static Device from_backend(std::shared_ptr<const CustomBackend> backend);
+  // Each node goes to the first of `devices` that can run it. Tensors lie where those of the first do.
+  static Device first_of(std::vector<Device> devices);
+  // Each node goes to the CPU or to `other`, by measured cost. Tensors lie on the host.
+  static Device fastest_with(const Device& other);
   // Those that `named` can give here.
   static std::vector<DeviceInfo> list();
 
@@ -124,6 +135,8 @@ class Device {
       : is_reference_(is_reference), accelerator_(std::move(accelerator)) {}
   bool is_reference_;
   std::shared_ptr<Accelerator> accelerator_;
+  // Null for a single device that is built in.
+  std::shared_ptr<const DeviceChoice> choice_;
 };
 
 // A caller's source of host memory, which a device must be able to share. Each block is given back exactly once.

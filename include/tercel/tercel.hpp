@@ -1,6 +1,7 @@
 // Tercel's C++ API. Every function reports failure by throwing tercel::Error.
 #pragma once
 
+#include "tercel/backend.hpp"
 #include "tercel/dims.hpp"
 #include "tercel/error.hpp"
 #include "tercel/image.hpp"

@@ -32,6 +32,7 @@ const char* exception_name(ErrorKind kind) {
     case ErrorKind::invalid_argument: return "InvalidArgumentError";
     case ErrorKind::out_of_memory: return "OutOfMemoryError";
     case ErrorKind::device: return "DeviceError";
+    case ErrorKind::cancelled: return "CancelledError";
   }
   return "Error";
 }

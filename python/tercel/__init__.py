@@ -1,6 +1,7 @@
 """Runs TFLite and ONNX models, through LiteRT's calls, ONNX Runtime's or Tercel's own."""
 
 from ._errors import (
+    CancelledError,
     DeviceError,
     Error,
     FileError,
@@ -16,6 +17,7 @@ from ._operators import ArrayType, register_operator
 
 __all__ = [
     "ArrayType",
+    "CancelledError",
     "DeviceError",
     "Error",
     "FileError",

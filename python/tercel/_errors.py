@@ -27,3 +27,7 @@ class OutOfMemoryError(Error, MemoryError):
 
 class DeviceError(Error, RuntimeError):
     """The device is not there, or its driver failed."""
+
+
+class CancelledError(Error, RuntimeError):
+    """The caller stopped the run."""

@@ -91,6 +91,10 @@ class Backend {
   virtual double floor_seconds(const Work& work) const = 0;
   // For a stage that decides a shape, such as a predicted length, which the least rounding may change.
   virtual const Backend& exact() const { return *this; }
+  // Whether it may round the operands of products.
+  virtual bool rounds() const { return &exact() != this; }
+  // Why it cannot run the node, or else empty. Each value of `placed` is dense, in a block of its own.
+  virtual std::string refusal(const PlacedGraph& /*placed*/, NodeId /*id*/) const { return {}; }
 };
 
 // The bytes of the node's inputs and its result.

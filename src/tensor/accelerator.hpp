@@ -53,6 +53,12 @@ class Accelerator {
   // These two return once all work is done.
   virtual void download(const std::byte* from, std::byte* to, int64_t bytes) = 0;
   virtual void finish() = 0;
+  // Lets the work so far begin.
+  virtual void flush() {}
+
+  // While the result lives, the calling thread's work has an order of its own, and so overlaps with other threads'. The
+  // thread then sleeps while it waits. Null if the device cannot do that.
+  virtual std::shared_ptr<void> own_queue() { return nullptr; }
 };
 
 // In all of these, a null accelerator stands for the host.

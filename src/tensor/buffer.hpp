@@ -52,6 +52,8 @@ class Buffer {
 struct TensorInternals {
   // Null for the host.
   static Accelerator* accelerator(const Device& device) { return device.accelerator_.get(); }
+  // Null for a single device that is built in.
+  static const DeviceChoice* choice(const Device& device) { return device.choice_.get(); }
   static const Buffer& buffer(const Tensor& tensor) { return tensor.buffer(); }
   // Throws if the tensor has no storage.
   static Array array(const Tensor& tensor);
