@@ -1,7 +1,35 @@
-# What `cmake --install` copies, and CPack puts into an archive.
-install(TARGETS tercel tercel_cli)
+# What `cmake --install` copies, and CPack puts into an archive or a Debian package.
+include(CMakePackageConfigHelpers)
+
+set_target_properties(tercel_shared PROPERTIES EXPORT_NAME tercel)
+set_target_properties(tercel PROPERTIES EXPORT_NAME static)
+install(TARGETS tercel_shared tercel EXPORT tercel-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS tercel_cli)
 install(DIRECTORY include/ TYPE INCLUDE)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tercel)
+write_basic_package_version_file(tercel-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(EXPORT tercel-targets NAMESPACE tercel:: DESTINATION ${package_folder})
+install(FILES cmake/tercel-config.cmake ${PROJECT_BINARY_DIR}/tercel-config-version.cmake DESTINATION ${package_folder})
+
+file(RELATIVE_PATH prefix_from_pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+configure_file(cmake/tercel.pc.in tercel.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tercel.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 set(CPACK_GENERATOR TGZ)
 set(CPACK_PACKAGE_FILE_NAME tercel-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_CONTACT "The Tercel authors")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "It holds the tercel command, the C and C++ libraries, and their headers.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libminizip1 | libminizip1t64")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS ocl-icd-libopencl1)
+if(CMAKE_CROSSCOMPILING)  # where dpkg would describe the machine that builds
+  set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE arm64)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6, libstdc++6")
+else()
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+endif()
 include(CPack)

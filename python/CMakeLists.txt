@@ -3,15 +3,18 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/arrays.cpp native/interpreter.cpp native/module.cpp native/operators.cpp native/shared_session.cpp)
-target_link_libraries(_native PRIVATE tercel)
+if(SKBUILD_SABI_VERSION)
+  # nanobind's own code, which needs more than the stable ABI of Python 3.10, then comes from that package.
+  set(stable_abi BACKEND_MODULE nanobind_backend)
+endif()
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${stable_abi} ${sources})
+target_link_libraries(_native PRIVATE tercel::linked)
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 target_include_directories(_native SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 target_compile_definitions(_native PRIVATE TERCEL_VERSION="${PROJECT_VERSION}")
 
-if(SKBUILD)
-  install(TARGETS _native LIBRARY DESTINATION tercel)
-else()
+if(NOT SKBUILD)
   # The package is assembled in the build folder, to be used with PYTHONPATH=BUILD/python.
   set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY tercel)
   file(GLOB package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tercel/*.py*)

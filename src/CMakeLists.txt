@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS
 add_library(tercel STATIC ${sources})
 add_library(tercel::tercel ALIAS tercel)
 target_compile_features(tercel PUBLIC cxx_std_20)
-target_include_directories(tercel PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(tercel PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tercel PRIVATE Threads::Threads)
 # The public headers export what they declare. This lets the compiler inline those functions all the same.
 target_compile_options(tercel PRIVATE -fno-semantic-interposition)
@@ -20,3 +20,25 @@ set_source_files_properties(backends/reference/expression.cpp backends/reference
 add_subdirectory(import)
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/opencl)
+
+# The same objects as a shared library. Each minor version may change the C++ API's layout.
+add_library(tercel_shared SHARED $<TARGET_OBJECTS:tercel>)
+set_target_properties(tercel_shared PROPERTIES
+  OUTPUT_NAME tercel LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT SKBUILD)  # a wheel has no symbolic links
+  set_target_properties(tercel_shared PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endif()
+target_include_directories(tercel_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(tercel_shared INTERFACE cxx_std_20)
+target_link_libraries(tercel_shared PRIVATE tercel)  # for the kernels
+# The pool's threads outlive a dlclose, so the code must too.
+target_link_options(tercel_shared PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+
+# What the project's own programs link to.
+if(TERCEL_LINK_SHARED)
+  add_library(tercel::linked ALIAS tercel_shared)
+else()
+  add_library(tercel::linked ALIAS tercel)
+endif()

@@ -18,8 +18,11 @@ Program import_model(const SharedBytes& file, const std::filesystem::path& path)
   if (content.starts_with("version https://git-lfs")) {
     invalid_model("the file is a Git LFS pointer, not a model; `git lfs pull` fetches the real one");
   }
-  if (tflite::is_model(file.bytes)) return tflite::read_model(file);
-  if (content.starts_with("PK")) return package::read_zip(file);
+  if (const bool is_tflite = tflite::is_model(file.bytes); is_tflite || content.starts_with("PK")) {
+    Program program = is_tflite ? tflite::read_model(file) : package::read_zip(file);
+    program.file = file;
+    return program;
+  }
   // ONNX has no identifier, but a file starts with the tag of its IR version.
   if (content[0] == '\x08') return onnx::read_model(file, path);
   invalid_model("the file is neither a TFLite nor an ONNX model, nor Circle or an nnpackage");

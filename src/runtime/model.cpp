@@ -1,5 +1,6 @@
 #include "tercel/model.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
@@ -27,6 +28,15 @@ size_t index_of(const std::vector<Named>& ports, std::string_view name, const ch
   invalid_argument("the model has no ", kind, " \"", name, "\"; its ", kind, "s are ", known.empty() ? "none" : known);
 }
 
+Program with_free_sizes(Program program) {
+  for (Port& input : program.inputs) input.shape.reset();
+  for (Signature& signature : program.signatures) {
+    signature.read = [read = std::move(signature.read)] { return with_free_sizes(read()); };
+  }
+  program.file = {};
+  return program;
+}
+
 }  // namespace
 
 Model RuntimeInternals::model_of(Program program) { return Model(std::make_shared<PlanCache>(std::move(program))); }
@@ -40,6 +50,8 @@ Model Model::from_bytes(std::span<const std::byte> bytes) {
 }
 
 const std::string& Model::format() const { return plans_->program().format; }
+const Metadata& Model::metadata() const { return plans_->program().metadata; }
+std::span<const std::byte> Model::bytes() const { return plans_->program().file.bytes; }
 const std::vector<Port>& Model::inputs() const { return plans_->program().inputs; }
 const std::vector<Port>& Model::outputs() const { return plans_->program().outputs; }
 size_t Model::input_index(std::string_view name) const { return index_of(inputs(), name, "input"); }
@@ -54,6 +66,39 @@ std::vector<std::string> Model::signature_names() const {
 Model Model::signature(std::string_view name) const {
   const std::vector<Signature>& signatures = plans_->program().signatures;
   return Model(plans_->plans_of(signatures[index_of(signatures, name, "signature")]));
+}
+
+std::vector<Port> Model::tensors() const {
+  const Program& program = plans_->program();
+  return program.tensors ? with_place([&] { return program.source; }, program.tensors) : std::vector<Port>();
+}
+
+Model Model::with_outputs(std::span<const int> tensor_indices) const {
+  const Program& own = plans_->program();
+  const std::vector<Port> known = tensors();
+  for (const int index : tensor_indices) {
+    if (std::ranges::count(known, index, &Port::tensor_index) == 0) invalid_argument("the model has no tensor ", index);
+  }
+  if (tensor_indices.empty()) return *this;
+  return Model(plans_->variant([&] {
+    const std::vector first(tensor_indices.begin(), tensor_indices.end());
+    Program program = own.with_outputs(first);
+    program.source = own.source;
+    program.format = own.format;
+    program.inputs = own.inputs;
+    program.signatures = own.signatures;
+    program.tensors = own.tensors;
+    program.with_outputs = [read = own.with_outputs, first](std::span<const int> more) {
+      std::vector all = first;
+      all.insert(all.end(), more.begin(), more.end());
+      return read(all);
+    };
+    return program;
+  }));
+}
+
+Model Model::resizable() const {
+  return Model(plans_->variant([&] { return with_free_sizes(plans_->program()); }));
 }
 
 }  // namespace tercel

@@ -48,6 +48,11 @@ std::shared_ptr<PlanCache> PlanCache::plans_of(const Signature& signature) {
   return plans = std::make_shared<PlanCache>(std::move(program), planning_);
 }
 
+std::shared_ptr<PlanCache> PlanCache::variant(const std::function<Program()>& read) {
+  const std::scoped_lock lock(planning_->mutex);
+  return std::make_shared<PlanCache>(with_place([&] { return program_.source; }, read), planning_);
+}
+
 std::shared_ptr<const KeyedStage> PlanCache::find(const std::string& key) {
   const std::scoped_lock lock(listing_);
   const auto found = std::find_if(stages_.begin(), stages_.end(), [&](const auto& stage) { return stage->key == key; });

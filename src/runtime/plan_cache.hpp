@@ -33,6 +33,8 @@ class PlanCache {
   const std::vector<ConstantPtr>& initial_values() const { return initial_values_; }
   // For one of the program's signatures, which is read when first asked for.
   std::shared_ptr<PlanCache> plans_of(const Signature& signature);
+  // For another program of the same file, which `read` gives.
+  std::shared_ptr<PlanCache> variant(const std::function<Program()>& read);
 
   // Null if there is none. Allocates nothing.
   std::shared_ptr<const KeyedStage> find(const std::string& key);

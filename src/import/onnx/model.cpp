@@ -23,7 +23,11 @@ constexpr int64_t newest_opset = 29;
 constexpr int64_t most_nodes_in_calls = 500'000;
 
 namespace model_field {
-constexpr uint32_t graph = 7, opset_import = 8, functions = 25;
+constexpr uint32_t producer = 2, domain = 4, version = 5, description = 6, graph = 7, opset_import = 8, entries = 14,
+                   functions = 25;
+}
+namespace entry_field {
+constexpr uint32_t key = 1, value = 2;
 }
 namespace function_field {
 constexpr uint32_t name = 1, input = 4, output = 5, node = 7, opset_import = 9, domain = 10, defaults = 11,
@@ -33,7 +37,8 @@ namespace opset_field {
 constexpr uint32_t domain = 1, version = 2;
 }
 namespace graph_field {
-constexpr uint32_t node = 1, initializer = 5, input = 11, output = 12, sparse_initializer = 15;
+constexpr uint32_t node = 1, name = 2, initializer = 5, description = 10, input = 11, output = 12,
+                   sparse_initializer = 15;
 }
 namespace node_field {
 constexpr uint32_t input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7, overload = 8;
@@ -102,6 +107,8 @@ class GraphReader {
     program.outputs = std::move(main.outputs);
     return program;
   }
+
+  bool has_read_other_files() const { return context_.tensors.has_read_other_files(); }
 
  private:
   Subgraph read_graph(const Message& graph, std::span<const Slot> arguments) {
@@ -295,6 +302,19 @@ class GraphReader {
   int64_t nodes_in_calls_ = 0;
 };
 
+Metadata read_metadata(const Message& model, const Message& graph) {
+  Metadata metadata{.producer = std::string(model.string(model_field::producer)),
+                    .domain = std::string(model.string(model_field::domain)),
+                    .description = std::string(model.string(model_field::description)),
+                    .version = model.integer(model_field::version),
+                    .graph_name = std::string(graph.string(graph_field::name)),
+                    .graph_description = std::string(graph.string(graph_field::description))};
+  for (const Message& entry : model.messages(model_field::entries)) {
+    metadata.entries[std::string(entry.string(entry_field::key))] = entry.string(entry_field::value);
+  }
+  return metadata;
+}
+
 }  // namespace
 
 Program read_model(const SharedBytes& file, const std::filesystem::path& path) {
@@ -302,7 +322,12 @@ Program read_model(const SharedBytes& file, const std::filesystem::path& path) {
   if (!model.has(model_field::graph) || !model.has(model_field::opset_import)) {
     invalid_model("the ONNX file is truncated or corrupt: it lacks a graph or an opset");
   }
-  return GraphReader(model, {file.owner, path}).read(model.message(model_field::graph));
+  const Message graph = model.message(model_field::graph);
+  GraphReader reader(model, {file.owner, path});
+  Program program = reader.read(graph);
+  program.metadata = read_metadata(model, graph);
+  if (!reader.has_read_other_files()) program.file = file;
+  return program;
 }
 
 }  // namespace tercel::onnx

@@ -31,6 +31,7 @@ class TensorReader {
       : owner_(std::move(owner)), path_(std::move(path)) {}
 
   ConstantPtr read(const StoredTensor& tensor);
+  bool has_read_other_files() const { return !files_.empty(); }
 
  private:
   ConstantPtr read_dense(const Message& tensor);

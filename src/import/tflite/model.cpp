@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "import/tflite/graph.hpp"
+#include "import/tflite/slots.hpp"
+#include "import/tflite/tensor.hpp"
 
 namespace tercel::tflite {
 namespace {
@@ -15,8 +17,8 @@ namespace entry_slot {
 constexpr int name = 0, tensor = 1;
 }
 
-// With the ports of `signature`, or else with those of the first subgraph.
-Program read_program(File& file, const std::optional<Table>& signature) {
+// With the ports of `signature`, or else with those of the first subgraph and `more_outputs`.
+Program read_program(File& file, const std::optional<Table>& signature, std::span<const int> more_outputs = {}) {
   Reading reading{file};
   GraphReader graph(reading, signature ? signature->scalar<uint32_t>(signature_slot::subgraph) : 0);
   Block main{.operations = graph.read_operations()};
@@ -27,9 +29,9 @@ Program read_program(File& file, const std::optional<Table>& signature) {
         ports.push_back(graph.port(entry.scalar<int>(entry_slot::tensor), are_inputs, entry.string(entry_slot::name)));
       }
     } else {
-      for (const int tensor : are_inputs ? graph.inputs() : graph.outputs()) {
-        ports.push_back(graph.port(tensor, are_inputs, std::nullopt));
-      }
+      std::vector<int> tensors = are_inputs ? graph.inputs() : graph.outputs();
+      if (!are_inputs) tensors.insert(tensors.end(), more_outputs.begin(), more_outputs.end());
+      for (const int tensor : tensors) ports.push_back(graph.port(tensor, are_inputs, std::nullopt));
     }
     for (const Port& port : ports) slots.push_back(graph.slot(port.tensor_index));
     return ports;
@@ -46,6 +48,21 @@ Program read_program(File& file, const std::optional<Table>& signature) {
   program.inputs = std::move(inputs);
   program.outputs = std::move(outputs);
   return program;
+}
+
+std::vector<Port> list_tensors(const File& file) {
+  std::vector<Port> ports;
+  int index = 0;
+  for (const Table& tensor : file.graph(0).tables(graph_slot::tensors)) {
+    Port port{.name = std::string(tensor_name(tensor)), .tensor_index = index++};
+    try {
+      read_port(tensor, true, port);
+      ports.push_back(std::move(port));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::unsupported) throw;
+    }
+  }
+  return ports;
 }
 
 }  // namespace
@@ -70,6 +87,8 @@ Program read_model(const SharedBytes& bytes) {
     program.signatures.push_back({std::string(signature.string(signature_slot::key)),
                                   [file, signature] { return read_program(*file, signature); }});
   }
+  program.tensors = [file] { return list_tensors(*file); };
+  program.with_outputs = [file](std::span<const int> tensors) { return read_program(*file, std::nullopt, tensors); };
   return program;
 }
 
