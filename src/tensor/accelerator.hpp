@@ -40,6 +40,8 @@ class Accelerator {
  public:
   virtual ~Accelerator() = default;
   virtual const std::string& name() const = 0;
+  // Its make and its driver, by which other processes know it too.
+  virtual std::string identity() const = 0;
 
   virtual std::shared_ptr<DeviceStorage> allocate(int64_t bytes) = 0;
   // These share the memory, or throw.
@@ -54,11 +56,11 @@ class Accelerator {
   virtual void download(const std::byte* from, std::byte* to, int64_t bytes) = 0;
   virtual void finish() = 0;
   // Lets the work so far begin.
-  virtual void flush() {}
+  virtual void flush() = 0;
 
   // While the result lives, the calling thread's work has an order of its own, and so overlaps with other threads'. The
-  // thread then sleeps while it waits. Null if the device cannot do that.
-  virtual std::shared_ptr<void> own_queue() { return nullptr; }
+  // thread then sleeps while it waits. That thread must also let it go.
+  virtual std::shared_ptr<void> own_queue() = 0;
 };
 
 // In all of these, a null accelerator stands for the host.

@@ -21,7 +21,7 @@ namespace tercel::opencl {
   F(clGetMemObjectInfo) F(clGetPlatformIDs) F(clGetPlatformInfo) F(clGetProgramBuildInfo) F(clGetProgramInfo) \
   F(clReleaseCommandQueue) F(clReleaseContext) F(clReleaseEvent) F(clReleaseKernel) F(clReleaseMemObject) \
   F(clReleaseProgram) F(clRetainCommandQueue) F(clRetainContext) F(clRetainMemObject) F(clSetKernelArg) \
-  F(clWaitForEvents)
+  F(clWaitForEvents) F(clEnqueueMarkerWithWaitList) F(clGetEventInfo)
 // clang-format on
 
 struct Api {

@@ -102,10 +102,19 @@ class OpenClBackend final : public Backend {
     return static_cast<const NodeKernel&>(*step.kernel).timed_run(frame, stopwatch_);
   }
 
+  bool rounds() const override { return precision_ == Precision::fast; }
+
+  std::string refusal(const PlacedGraph& placed, NodeId id) const override try {
+    const Target target{*context_, largest_group_of(context_->properties()), specialises(), precision_};
+    kernels_for({target, placed, id});
+    return {};
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unsupported) throw;
+    return error.what();
+  }
+
   std::vector<Step> compile(const PlacedGraph& placed) const override {
-    // A model's first plan has its sizes compiled in. Later ones share kernels that take them as arguments.
-    const char* generic = std::getenv("TERCEL_OPENCL_GENERIC");
-    const bool is_specialised = !has_plan_(plan_key()) && (generic == nullptr || std::string_view(generic) != "1");
+    const bool is_specialised = specialises();
     std::vector<size_t> ends;
     Compiled compiled = compile_kernels(*context_, [&](int64_t largest_group) {
       const Target target{*context_, largest_group, is_specialised, precision_};
@@ -137,6 +146,12 @@ class OpenClBackend final : public Backend {
   }
 
  private:
+  // A model's first plan has its sizes compiled in. Later ones share kernels that take them as arguments.
+  bool specialises() const {
+    const char* generic = std::getenv("TERCEL_OPENCL_GENERIC");
+    return !has_plan_(plan_key()) && (generic == nullptr || std::string_view(generic) != "1");
+  }
+
   std::shared_ptr<Context> context_;
   Precision precision_;
   HasPlan has_plan_;

@@ -41,6 +41,7 @@ void Context::download(const std::byte* from, std::byte* to, int64_t bytes) {
   if (bytes == 0) return finish();
   const auto [buffer, offset] = locate(from);
   host_bytes_ += bytes;
+  sleep_until_idle();
   check(api().clEnqueueReadBuffer(queue(), buffer, CL_TRUE, offset, bytes, to, 0, nullptr, nullptr), "read a buffer");
 }
 
@@ -62,7 +63,5 @@ void Context::copy(const Array& from, const Array& to) {
   const std::array blocks{from.data, to.data};
   compile_kernels(*this, write).launches[0].enqueue(*this, blocks.data(), queue());
 }
-
-void Context::finish() { check(api().clFinish(queue()), "finish its work"); }
 
 }  // namespace tercel::opencl

@@ -42,10 +42,14 @@ void Launch::enqueue(const Context& context, std::byte* const* blocks, cl_comman
         "launch a kernel");
 }
 
+int64_t largest_group_of(const Properties& device) {
+  const int64_t limit = std::min({int64_t{256}, device.largest_group, device.local_bytes / local_bytes_per_item});
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(limit));
+}
+
 Compiled compile_kernels(Context& context, const std::function<std::vector<KernelSource>(int64_t)>& write) {
   const Properties& device = context.properties();
-  const int64_t limit = std::min({int64_t{256}, device.largest_group, device.local_bytes / local_bytes_per_item});
-  for (auto group = static_cast<int64_t>(std::bit_floor<uint64_t>(limit)); group > 0; group /= 2) {
+  for (int64_t group = largest_group_of(device); group > 0; group /= 2) {
     std::vector<KernelSource> sources = write(group);
     std::vector<Launch> launches;
     for (OwnedKernel& kernel : context.programs().kernels(sources)) {

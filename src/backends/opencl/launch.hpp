@@ -30,6 +30,9 @@ struct Compiled {
   std::vector<Launch> launches;
 };
 
+// The size of work-group that is tried first.
+int64_t largest_group_of(const Properties& device);
+
 // Compiles what `write` gives for work-groups of at most `largest_group`. Where a kernel turns out to allow less than
 // its device does, it asks again for smaller ones.
 Compiled compile_kernels(Context& context,

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "backends/opencl/disk_cache.hpp"
 #include "backends/opencl/source.hpp"
+#include "base/disk_cache.hpp"
 #include "base/error.hpp"
 
 namespace tercel::opencl {

@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
-namespace tercel::opencl {
+namespace tercel {
 
 std::optional<std::string> load_cached(std::string_view key);
 void store_cached(std::string_view key, std::string_view value);
 
-}  // namespace tercel::opencl
+}  // namespace tercel

@@ -1,5 +1,5 @@
 // A file holds a checksum of the rest, then the whole key, and then the value.
-#include "backends/opencl/disk_cache.hpp"
+#include "base/disk_cache.hpp"
 
 #include <unistd.h>
 
@@ -15,7 +15,7 @@
 #include "base/error.hpp"
 #include "base/memory.hpp"
 
-namespace tercel::opencl {
+namespace tercel {
 namespace {
 
 namespace fs = std::filesystem;
@@ -86,4 +86,4 @@ void store_cached(std::string_view key, std::string_view value) {
   }
 }
 
-}  // namespace tercel::opencl
+}  // namespace tercel
