@@ -12,3 +12,12 @@ set_target_properties(tercel_cli PROPERTIES OUTPUT_NAME tercel RUNTIME_OUTPUT_DI
 target_include_directories(tercel_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(tercel_cli PRIVATE FMT_HEADER_ONLY TERCEL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tercel_cli PRIVATE tercel deps::cli11 deps::fmt deps::json deps::stb)
+
+# The profile's page, with its style and its script, becomes a string when CMake runs, so that the linters find it too.
+foreach(part html css js)
+  file(READ page/profile.${part} ${part})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/profile.${part})
+endforeach()
+string(CONFIGURE "${html}" page @ONLY)
+file(CONFIGURE OUTPUT generated/profile_page.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
+set_source_files_properties(profile.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -1,15 +1,14 @@
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "commands.hpp"
 #include "files.hpp"
 #include "format.hpp"
+#include "json.hpp"
+#include "steps.hpp"
 #include "stopwatch.hpp"
 
 namespace tercel::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 struct Measurements {
   double first_run_ms = 0;
@@ -78,10 +77,10 @@ Measurements measure(Loaded& loaded, size_t runs) {
   Session& session = loaded.session;
   const auto run = [&] { session.run(); };
   Measurements result{.first_run_ms = milliseconds_of(run)};
-  if (!loaded.device.is_host()) {
+  if (!loaded.options.device.is_host()) {
     result.host_median_ms = host_median_ms(session, runs);
     for (size_t index = 0; index < loaded.inputs.size(); ++index) {
-      const Tensor resident = like(loaded.inputs[index].tensor, loaded.device);
+      const Tensor resident = like(loaded.inputs[index].tensor, loaded.options.device);
       copy(loaded.inputs[index].tensor, resident);
       session.bind_input(index, resident);
     }
@@ -94,67 +93,22 @@ Measurements measure(Loaded& loaded, size_t runs) {
   return result;
 }
 
-Json to_json(const Dims& shape) { return std::vector(shape.begin(), shape.end()); }
-
-void print_json(const std::string& path, const Loaded& loaded, const Measurements& measured) {
-  Json inputs = Json::array();
-  for (const BoundInput& input : loaded.inputs) {
-    inputs.push_back({{"name", input.name},
-                      {"type", name_of(input.tensor.type())},
-                      {"shape", to_json(input.tensor.shape())},
-                      {"source", input.source}});
-  }
-  Json steps = Json::array();
-  for (const StepProfile& step : measured.steps) {
-    steps.push_back({{"node", step.node},
-                     {"kernel", step.kernel},
-                     {"shape", to_json(step.shape)},
-                     {"multiplies", step.multiplies},
-                     {"bytes", step.bytes},
-                     {"ms", 1e3 * step.seconds},
-                     {"floor_ms", 1e3 * step.floor_seconds}});
-  }
-  Json report = {{"model", path},
-                 {"device", loaded.session.device_description()},
-                 {"threads", loaded.session.threads()},
-                 {"inputs", inputs},
-                 {"device_ms", loaded.device_milliseconds},
+Json report_of(const std::string& path, const Loaded& loaded, const Measurements& measured) {
+  Json report = json_of(path, loaded);
+  report.update({{"device_ms", loaded.device_milliseconds},
                  {"load_ms", loaded.milliseconds},
                  {"first_run_ms", measured.first_run_ms},
                  {"runs", measured.sorted_ms.size()},
                  {"median_ms", measured.percentile_ms(0.5)},
                  {"p99_ms", measured.percentile_ms(0.99)},
-                 {"peak_resident_bytes", measured.peak_resident_bytes},
-                 {"arena_bytes", measured.memory.arena},
-                 {"peak_live_bytes", measured.memory.peak_live},
-                 {"scratch_bytes", measured.memory.scratch},
-                 {"steps", steps}};
+                 {"peak_resident_bytes", measured.peak_resident_bytes}});
+  report.update(json_of(measured.memory));
+  report["steps"] = json_of(measured.steps);
   if (measured.host_median_ms) report["host_median_ms"] = *measured.host_median_ms;
-  // Names come from the model's file, and need not be UTF-8.
-  fmt::print("{}\n", report.dump(2, ' ', false, Json::error_handler_t::replace));
-}
-
-void print_steps(const std::vector<StepProfile>& steps) {
-  StepProfile total;
-  size_t kernel_width = 6;
-  for (const StepProfile& step : steps) {
-    total.seconds += step.seconds;
-    total.floor_seconds += step.floor_seconds;
-    kernel_width = std::max(kernel_width, step.kernel.size());
-  }
-  fmt::print("\n{:>9} {:>9} {:>7}  {:{}}  {:18} node\n", "ms", "floor ms", "x floor", "kernel", kernel_width, "result");
-  const auto times = [](const StepProfile& step) {
-    const std::string ratio = step.floor_seconds > 0 ? fmt::format("{:.1f}", step.seconds / step.floor_seconds) : "-";
-    return fmt::format("{:9.4f} {:9.4f} {:>7}", 1e3 * step.seconds, 1e3 * step.floor_seconds, ratio);
-  };
-  for (const StepProfile& step : steps) {
-    fmt::print("{}  {:{}}  {:18} {}\n", times(step), step.kernel, kernel_width, describe(step.shape), step.node);
-  }
-  fmt::print("{}  total of {} steps\n\n", times(total), steps.size());
+  return report;
 }
 
 void print_text(const Loaded& loaded, const Measurements& measured) {
-  const auto megabytes = [](int64_t bytes) { return static_cast<double>(bytes) / 1e6; };
   print_inputs(loaded.inputs);
   print_steps(measured.steps);
   fmt::print("device       {}\n", describe(loaded.session));
@@ -163,10 +117,8 @@ void print_text(const Loaded& loaded, const Measurements& measured) {
   fmt::print("median       {:.3f} ms of {} runs\n", measured.percentile_ms(0.5), measured.sorted_ms.size());
   fmt::print("p99          {:.3f} ms\n", measured.percentile_ms(0.99));
   if (measured.host_median_ms) fmt::print("with copies  {:.3f} ms from and to host memory\n", *measured.host_median_ms);
-  fmt::print("peak memory  {:.1f} MB resident\n", megabytes(measured.peak_resident_bytes));
-  fmt::print("arena        {:.3f} MB for {:.3f} MB alive at once, and {:.3f} MB of scratch\n",
-             megabytes(measured.memory.arena), megabytes(measured.memory.peak_live),
-             megabytes(measured.memory.scratch));
+  fmt::print("peak memory  {:.1f} MB resident\n", static_cast<double>(measured.peak_resident_bytes) / 1e6);
+  fmt::print("arena        {}\n", describe(measured.memory));
 }
 
 }  // namespace
@@ -174,8 +126,8 @@ void print_text(const Loaded& loaded, const Measurements& measured) {
 void bench(const ModelOptions& model, const BenchOptions& options) {
   Loaded loaded = load(model, WithoutFile::use_noise);
   const Measurements measured = measure(loaded, options.runs);
-  if (options.json) {
-    print_json(model.path, loaded, measured);
+  if (model.json) {
+    print_json(report_of(model.path, loaded, measured));
   } else {
     print_text(loaded, measured);
   }

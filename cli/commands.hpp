@@ -17,11 +17,27 @@ struct RunOptions {
 struct BenchOptions {
   // 0 runs for about a second.
   int runs = 0;
-  bool json = false;
+};
+
+struct ProfileOptions {
+  // 0 runs for about a second.
+  int runs = 0;
+  std::string trace;
+  std::string page;
+};
+
+struct CompareOptions {
+  std::optional<std::string> baseline_device;
+  std::string baseline_precision = "exact";
+  std::optional<double> tolerance;
 };
 
 void run(const ModelOptions& model, const RunOptions& options);
 void bench(const ModelOptions& model, const BenchOptions& options);
-void list_devices();
+void inspect(const ModelOptions& model);
+void profile(const ModelOptions& model, const ProfileOptions& options);
+// Returns whether the outputs agree.
+bool compare(const ModelOptions& model, const CompareOptions& options);
+void list_devices(bool json);
 
 }  // namespace tercel::cli

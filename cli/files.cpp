@@ -27,7 +27,7 @@ std::string read_file(const std::filesystem::path& path) {
 
 void write_file(const std::filesystem::path& path, std::string_view content) {
   std::error_code reason;
-  std::filesystem::create_directories(path.parent_path(), reason);
+  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), reason);
   if (reason) fail(path.parent_path(), reason);
   std::ofstream file(path, std::ios::binary);
   if (!(file << content << std::flush)) fail(path);

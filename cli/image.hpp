@@ -3,19 +3,12 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "tercel/tercel.hpp"
 
 namespace tercel::cli {
 
-// A pixel of 0 to 255 becomes (pixel - mean) / deviation. Each list has one value, one for each channel, or none.
-struct Scaling {
-  std::vector<double> mean;
-  std::vector<double> deviation;
-
-  bool is_given() const { return !mean.empty() || !deviation.empty(); }
-};
+bool has_scaling(const ImageOptions& options);
 
 struct FittedImage {
   Tensor tensor;
@@ -23,7 +16,7 @@ struct FittedImage {
   std::string treatment;
 };
 
-// Decodes a picture, and fits it to `shape`. A size of -1 there takes the picture's own.
-FittedImage decode_image(std::string_view content, const Port& port, const Dims& shape, const Scaling& scaling);
+// Decodes a picture, and fits it to the model's input number `index`.
+FittedImage decode_image(std::string_view content, const Model& model, size_t index, const ImageOptions& options);
 
 }  // namespace tercel::cli

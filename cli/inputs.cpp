@@ -5,6 +5,7 @@
 #include <random>
 #include <utility>
 
+#include "base/error.hpp"
 #include "files.hpp"
 #include "format.hpp"
 #include "metadata.hpp"
@@ -20,8 +21,7 @@ using Argument = std::optional<std::string>;
 std::string describe_inputs(const std::vector<Port>& ports) {
   std::string list;
   for (const Port& port : ports) {
-    list += fmt::format("{}\"{}\" {}", list.empty() ? "" : ", ", port.name,
-                        port.shape ? describe(port.type, *port.shape) : std::string(name_of(port.type)));
+    list += fmt::format("{}\"{}\" {}", list.empty() ? "" : ", ", port.name, describe(port));
   }
   return ports.empty() ? "the model has no inputs" : "the model's inputs are " + list;
 }
@@ -81,20 +81,21 @@ struct Input {
   std::string source;
 };
 
-Input read_input(const Port& port, const std::string& file, const std::optional<Dims>& shape, const Scaling& scaling) {
+Input read_input(const Model& model, size_t index, const std::string& file, const ImageOptions& options) {
   const std::string content = read_file(file);
-  try {
-    if (!is_picture(file)) {
-      Tensor array = decode_npy(content);
-      if (shape && *shape != array.shape()) reject("its shape {} is not that of --shape", describe(array.shape()));
-      return {std::move(array), file};
-    }
-    if (!shape && !port.shape) reject("the model declares no shape; give one with --shape");
-    auto [tensor, treatment] = decode_image(content, port, shape ? *shape : *port.shape, scaling);
-    return {std::move(tensor), file + ", " + treatment};
-  } catch (const Error& error) {
-    throw Error(error.kind(), fmt::format("{}, for input \"{}\": {}", file, port.name, error.what()));
-  }
+  return with_place([&] { return fmt::format("{}, for input \"{}\"", file, model.inputs()[index].name); },
+                    [&]() -> Input {
+                      if (is_picture(file)) {
+                        if (!options.shape && !model.inputs()[index].shape)
+                          reject("the model declares no shape; give one with --shape");
+                        auto [tensor, treatment] = decode_image(content, model, index, options);
+                        return {std::move(tensor), file + ", " + treatment};
+                      }
+                      Tensor array = decode_npy(content);
+                      if (options.shape && *options.shape != array.shape())
+                        reject("its shape {} is not that of --shape", describe(array.shape()));
+                      return {std::move(array), file};
+                    });
 }
 
 }  // namespace
@@ -104,8 +105,10 @@ std::vector<BoundInput> bind_inputs(Session& session, const std::optional<std::s
   const std::vector<Port>& ports = session.model().inputs();
   const std::vector<Argument> files = assign(options.files, ports);
   const std::vector<Argument> shapes = assign(options.shapes, ports);
-  if (options.scaling.is_given() && std::ranges::none_of(files, is_picture)) {
-    reject("--mean and --std apply to pictures, and no input is one");
+  const bool is_scaled = has_scaling(options.pictures);
+  if ((is_scaled || options.pictures.letterbox || options.pictures.model_takes_bgr) &&
+      std::ranges::none_of(files, is_picture)) {
+    reject("--mean, --std, --letterbox and --bgr apply to pictures, and no input is one");
   }
   std::vector<BoundInput> bound;
   for (size_t index = 0; index < ports.size(); ++index) {
@@ -114,15 +117,16 @@ std::vector<BoundInput> bind_inputs(Session& session, const std::optional<std::s
     if (!file && without_file == WithoutFile::fail) {
       reject("input \"{}\" needs a file: {}", port.name, describe_inputs(ports));
     }
-    std::optional<Dims> shape;
-    if (const Argument& text = shapes[index]) shape = parse_shape(*text);
+    ImageOptions fit = options.pictures;
+    if (const Argument& text = shapes[index]) fit.shape = parse_shape(*text);
     // Metadata speaks of real values, which plain integers do not hold.
-    const bool asks_model = metadata && is_picture(file) && !options.scaling.is_given() &&
-                            (is_float(port.type) || !port.quantization.scales.empty());
-    const Scaling scaling = asks_model ? scaling_in(*metadata, index) : options.scaling;
-    auto [tensor, source] = file ? read_input(port, *file, shape, scaling)
-                                 : Input{noise(port.type, shape.value_or(port.default_shape), index), "seeded noise"};
-    if (asks_model && scaling.is_given()) source += ", by the model's metadata";
+    const bool asks_model =
+        metadata && is_picture(file) && !is_scaled && (is_float(port.type) || !port.quantization.scales.empty());
+    if (asks_model) read_scaling(*metadata, index, fit);
+    auto [tensor, source] =
+        file ? read_input(session.model(), index, *file, fit)
+             : Input{noise(port.type, fit.shape.value_or(port.default_shape), index), "seeded noise"};
+    if (asks_model && has_scaling(fit)) source += ", by the model's metadata";
     session.bind_input(index, tensor);
     bound.push_back({port.name, tensor, source});
   }
@@ -131,7 +135,8 @@ std::vector<BoundInput> bind_inputs(Session& session, const std::optional<std::s
 
 void print_inputs(const std::vector<BoundInput>& inputs) {
   for (const BoundInput& input : inputs) {
-    fmt::print("input \"{}\" {}: {}\n", input.name, describe(input.tensor.type(), input.tensor.shape()), input.source);
+    fmt::print("input \"{}\" {}: {}\n", printable(input.name), describe(input.tensor.type(), input.tensor.shape()),
+               input.source);
   }
 }
 

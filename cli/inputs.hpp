@@ -14,7 +14,7 @@ namespace tercel::cli {
 struct InputOptions {
   std::vector<std::string> files;
   std::vector<std::string> shapes;
-  Scaling scaling;
+  ImageOptions pictures{.antialias = true};
 };
 
 enum class WithoutFile : uint8_t { fail, use_noise };

@@ -10,13 +10,15 @@ Loaded load(const ModelOptions& options, WithoutFile without_file) {
   const double device_ms = reading.lap();
   const Precision precision = options.precision ? precision_named(*options.precision) : precision_from_environment();
   const Model model = Model::load(options.path);
-  Session session(options.signature ? model.signature(*options.signature) : model,
-                  {device, options.threads, precision});
+  const SessionOptions settings{device, options.threads, precision};
+  Session session(options.signature ? model.signature(*options.signature) : model, settings);
   const double reading_ms = reading.lap();
-  std::vector<BoundInput> inputs = bind_inputs(session, options.metadata(), options.inputs, without_file);
+  const bool has_metadata = !options.signature && (model.format() == "tflite" || model.format() == "circle");
+  const auto metadata = has_metadata ? std::optional(options.path) : std::nullopt;
+  std::vector<BoundInput> inputs = bind_inputs(session, metadata, options.inputs, without_file);
   Stopwatch planning;
   session.prepare();
-  return {std::move(session), std::move(inputs), reading_ms + planning.lap(), device, device_ms};
+  return {std::move(session), std::move(inputs), reading_ms + planning.lap(), settings, device_ms, metadata};
 }
 
 }  // namespace tercel::cli

@@ -16,9 +16,7 @@ struct ModelOptions {
   std::optional<std::string> device;
   int threads = 0;
   std::optional<std::string> precision;
-
-  // The file whose metadata describes the ports. That of a signature's ports is unknown.
-  std::optional<std::string> metadata() const { return signature ? std::nullopt : std::optional(path); }
+  bool json = false;
 };
 
 // A session that is ready to run.
@@ -27,9 +25,11 @@ struct Loaded {
   std::vector<BoundInput> inputs;
   // To read the model and plan it. Reading the inputs is left out.
   double milliseconds;
-  Device device;
+  SessionOptions options;
   // To open the device, which is left out of the above too.
   double device_milliseconds;
+  // The file whose metadata describes the ports, if its format has any. That of a signature's ports is unknown.
+  std::optional<std::string> metadata;
 };
 
 Loaded load(const ModelOptions& options, WithoutFile without_file);

@@ -2,15 +2,19 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 #include <limits>
+#include <sstream>
 
 #include "commands.hpp"
+#include "format.hpp"
 
 namespace tercel::cli {
 namespace {
 
 constexpr const char* exit_codes =
     "Exit codes: 0 success, 1 another failure, 2 a wrong argument or input, 3 a file that cannot be read or written,\n"
-    "4 an invalid model, 5 an unsupported model, 6 too little memory, 7 a device that is missing or failed.";
+    "4 an invalid model, 5 an unsupported model, 6 too little memory, 7 a device that is missing or failed,\n"
+    "8 outputs that `compare` finds to differ.";
+constexpr int outputs_differ = 8;
 
 int exit_code(ErrorKind kind) {
   switch (kind) {
@@ -39,14 +43,24 @@ CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<T>
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help, ModelOptions& model) {
   CLI::App& command = *app.add_subcommand(name, help);
   InputOptions& inputs = model.inputs;
-  command.add_option("MODEL", model.path, "A TFLite or ONNX file")->required()->type_name("");
+  command.add_option("MODEL", model.path, "A TFLite, ONNX or Circle file, or an nnpackage")->required()->type_name("");
   command.add_option("INPUT", inputs.files, "Pictures or .npy files, in the inputs' order or as NAME=FILE")
       ->type_name("");
-  add_list(command, "--mean", inputs.scaling.mean,
+  add_list(command, "--mean", inputs.pictures.mean,
            "Pixels (0 to 255) become (pixel - mean) / std, overriding the model's metadata; the default is 0")
       ->delimiter(',')
       ->option_text("M|R,G,B");
-  add_list(command, "--std", inputs.scaling.deviation, "The default is 1")->delimiter(',')->option_text("S|R,G,B");
+  add_list(command, "--std", inputs.pictures.deviation, "The default is 1")->delimiter(',')->option_text("S|R,G,B");
+  command
+      .add_option_function<double>(
+          "--letterbox",
+          [&inputs](double fill) {
+            inputs.pictures.letterbox = true;
+            inputs.pictures.fill = fill;
+          },
+          "Keep a picture's proportions, between borders of this grey (0 to 255), such as 114")
+      ->option_text("FILL");
+  command.add_flag("--bgr", inputs.pictures.model_takes_bgr, "The model wants blue, green, red");
   add_list(command, "--shape", inputs.shapes, "For an input whose sizes vary, such as 1x3x480x640; may be repeated")
       ->option_text("[NAME=]SHAPE");
   command
@@ -59,6 +73,32 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   command.add_option("--precision", model.precision, "The default is TERCEL_PRECISION, or exact")
       ->option_text("exact|fast");
   add_count(command, "--threads", model.threads, "The default is TERCEL_THREADS, or the cores available");
+  command.add_flag("--json", model.json, "Print JSON");
+  return command;
+}
+
+void add_profile(CLI::App& app, ModelOptions& model, ProfileOptions& options) {
+  CLI::App& command = add_command(app, "profile", "Time each fused step against the least that it could take", model);
+  add_count(command, "--runs", options.runs, "How many runs to take medians of; the default fills a second");
+  command.add_option("--trace", options.trace, "Write a trace for Perfetto or chrome://tracing")->option_text("FILE");
+  command.add_option("--html", options.page, "Write a page with the graph and the timeline")->option_text("FILE");
+  command.callback([&] { profile(model, options); });
+}
+
+CLI::App& add_compare(CLI::App& app, ModelOptions& model, CompareOptions& options) {
+  CLI::App& command = add_command(
+      app, "compare", "Check a device or a precision against another, and find the first node that diverges", model);
+  command
+      .add_option("--baseline", options.baseline_device,
+                  "The device to trust; the default is cpu, or reference if cpu at exact precision is being checked")
+      ->option_text("NAME");
+  command.add_option("--baseline-precision", options.baseline_precision, "The default is exact")
+      ->option_text("exact|fast");
+  command
+      .add_option("--tolerance", options.tolerance,
+                  "The largest difference allowed, as a share of a tensor's largest value; the default is 1e-3, or "
+                  "2e-2 with fast precision")
+      ->option_text("SHARE");
   return command;
 }
 
@@ -82,10 +122,23 @@ int dispatch(int argc, char** argv) {
   CLI::App& bench_command =
       add_command(app, "bench", "Time a model and its steps; inputs without a file get seeded noise", model);
   add_count(bench_command, "--runs", bench_options.runs, "How many runs to time; the default fills a second");
-  bench_command.add_flag("--json", bench_options.json, "Print JSON");
   bench_command.callback([&] { bench(model, bench_options); });
 
-  app.add_subcommand("devices", "List the devices that models can run on")->callback(list_devices);
+  add_command(app, "inspect", "List a model's ports, operators, work and memory, and all that is unsupported", model)
+      .callback([&] { inspect(model); });
+
+  ProfileOptions profile_options;
+  add_profile(app, model, profile_options);
+
+  int status = 0;
+  CompareOptions compare_options;
+  add_compare(app, model, compare_options).callback([&] {
+    status = compare(model, compare_options) ? 0 : outputs_differ;
+  });
+
+  app.add_subcommand("devices", "List the devices that models can run on")
+      ->callback([&] { list_devices(model.json); })
+      ->add_flag("--json", model.json, "Print JSON");
 
   try {
     app.parse(argc, argv);
@@ -93,11 +146,14 @@ int dispatch(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : exit_code(ErrorKind::invalid_argument);
   }
   if (std::fflush(stdout) != 0) throw Error(ErrorKind::io, "cannot write to standard output");
-  return 0;
+  return status;
 }
 
 int complain(const char* message, int code) {
-  std::cerr << "tercel: " << message << '\n';
+  std::fflush(stdout);
+  std::istringstream lines(message);
+  std::cerr << "tercel: ";
+  for (std::string line; std::getline(lines, line);) std::cerr << printable(line) << '\n';
   return code;
 }
 

@@ -6,7 +6,6 @@
 #include "base/memory.hpp"
 #include "format.hpp"
 #include "import/package/zip.hpp"
-#include "import/tflite/model.hpp"
 #include "import/tflite/table.hpp"
 
 namespace tercel::cli {
@@ -29,8 +28,7 @@ constexpr uint8_t axis_labels = 2;
 // Calls `read` with each table in the list `field` of the input or output (`ports`) number `index`.
 template <class Read>
 void for_each_entry(const std::filesystem::path& path, int ports, size_t index, int field, const Read& read) {
-  const SharedBytes file = std::filesystem::is_directory(path) ? SharedBytes() : map_file(path);
-  if (!tflite::is_model(file.bytes)) return;
+  const SharedBytes file = map_file(path);
   const auto place = [&] { return path.string() + ": TFLITE_METADATA"; };
   with_place(place, [&] {
     const Table model = Table::root(file.bytes);
@@ -58,15 +56,14 @@ std::optional<std::string> appended_file(const std::filesystem::path& path, cons
 
 }  // namespace
 
-Scaling scaling_in(const std::filesystem::path& model, size_t index) {
-  Scaling scaling;
+void read_scaling(const std::filesystem::path& model, size_t index, ImageOptions& options) {
   for_each_entry(model, slot::inputs, index, slot::process_units, [&](const Table& unit) {
     if (unit.scalar<uint8_t>(slot::unit_kind) != normalization) return;
     const auto mean = unit.table(slot::unit_options).vector<float>(slot::mean);
     const auto deviation = unit.table(slot::unit_options).vector<float>(slot::deviation);
-    scaling = {{mean.begin(), mean.end()}, {deviation.begin(), deviation.end()}};
+    options.mean.assign(mean.begin(), mean.end());
+    options.deviation.assign(deviation.begin(), deviation.end());
   });
-  return scaling;
 }
 
 Labels labels_in(const std::filesystem::path& model, size_t index) {
@@ -78,7 +75,8 @@ Labels labels_in(const std::filesystem::path& model, size_t index) {
     if (const auto content = appended_file(model, name)) {
       labels = parse_labels(*content, name);
     } else {
-      fmt::print(stderr, "tercel: warning: {} names the labels \"{}\", but lacks that file\n", model.string(), name);
+      fmt::print(stderr, "tercel: warning: {} names the labels \"{}\", but lacks that file\n", model.string(),
+                 printable(name));
     }
   });
   return labels;

@@ -1,16 +1,16 @@
-// What a TFLite file says about its own use. A file of another format, or one without metadata, says nothing.
+// What a TFLite or Circle file says about its own use, if it has metadata.
 #pragma once
 
 #include <cstddef>
 #include <filesystem>
 
-#include "image.hpp"
 #include "labels.hpp"
+#include "tercel/image.hpp"
 
 namespace tercel::cli {
 
-// How the pixels of input number `index` become real values.
-Scaling scaling_in(const std::filesystem::path& model, size_t index);
+// Sets the mean and the deviation by which the pixels of input number `index` become real values.
+void read_scaling(const std::filesystem::path& model, size_t index, ImageOptions& options);
 // The classes along the last axis of output number `index`. It warns if the file names a list that it lacks.
 Labels labels_in(const std::filesystem::path& model, size_t index);
 

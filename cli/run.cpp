@@ -2,12 +2,12 @@
 
 #include <cctype>
 #include <cmath>
-#include <numeric>
 #include <set>
 
 #include "commands.hpp"
 #include "files.hpp"
 #include "format.hpp"
+#include "json.hpp"
 #include "labels.hpp"
 #include "metadata.hpp"
 #include "npy.hpp"
@@ -19,6 +19,20 @@ namespace tercel::cli {
 namespace {
 
 constexpr int usual_top = 5;
+
+// What is told of one output.
+struct Report {
+  std::string name;
+  Tensor tensor;
+  // Either may be empty.
+  Labels labels;
+  std::string file;
+};
+
+struct Class {
+  size_t index;
+  double score;
+};
 
 std::string summarize(const Tensor& tensor) {
   constexpr size_t most_shown = 16;
@@ -49,30 +63,22 @@ void require_scores(const Session& session, const Labels& labels, const std::str
   reject("{} has {} labels, but no output has that many scores: {}", file, labels.size(), fmt::join(outputs, ", "));
 }
 
-// For each output, the labels of its scores, or none. They are `given`, or else the model's own.
-std::vector<Labels> labels_of_outputs(const Session& session, const std::optional<std::string>& metadata,
-                                      const Labels& given) {
-  std::vector<Labels> all;
-  for (size_t index = 0; index < session.model().outputs().size(); ++index) {
-    const Labels labels = given.empty() && metadata ? labels_in(*metadata, index) : given;
-    all.push_back(holds_scores(session.output(index), labels) ? labels : Labels());
+// For each row of scores.
+std::vector<std::vector<Class>> top_classes(const Report& output, size_t top) {
+  if (output.labels.empty()) return {};
+  std::vector<std::vector<Class>> rows;
+  size_t position = 0;
+  for (const double score : real_values_of(output.tensor)) {
+    const size_t index = position++ % output.labels.size();
+    (index == 0 ? rows.emplace_back() : rows.back()).push_back({index, score});
   }
-  return all;
-}
-
-void print_top_classes(const Tensor& tensor, const Labels& labels, size_t top) {
-  const std::vector<double> scores = real_values_of(tensor);
-  std::vector<size_t> classes(labels.size());
-  for (size_t row = 0; row < scores.size(); row += labels.size()) {
-    if (scores.size() > labels.size()) fmt::print(" row {}\n", row / labels.size());
-    std::iota(classes.begin(), classes.end(), 0);
+  for (std::vector<Class>& row : rows) {
     // NaN comes first, where the user will see it.
-    std::ranges::stable_sort(classes, std::greater(),
-                             [&](size_t i) { return std::isnan(scores[row + i]) ? HUGE_VAL : scores[row + i]; });
-    for (const size_t i : std::span(classes).first(std::min(top, classes.size()))) {
-      fmt::print("  {:8.4f}  {} (class {})\n", scores[row + i], labels[i], i);
-    }
+    std::ranges::stable_sort(row, std::greater(),
+                             [](Class one) { return std::isnan(one.score) ? HUGE_VAL : one.score; });
+    row.resize(std::min(top, row.size()));
   }
+  return rows;
 }
 
 // A short, visible name in the folder itself, whatever the tensor is called, and none of those `taken` so far.
@@ -84,21 +90,49 @@ std::string file_name(const std::string& tensor_name, std::set<std::string>& tak
   return name;
 }
 
-void report_outputs(const Session& session, const std::vector<Labels>& labels, const RunOptions& options) {
-  std::set<std::string> file_names;
-  for (size_t index = 0; index < session.model().outputs().size(); ++index) {
-    const std::string& name = session.model().outputs()[index].name;
-    const Tensor& output = session.output(index);
-    const bool classify = !labels[index].empty();
-    std::string detail = classify ? "" : summarize(output);
-    if (!options.output_folder.empty()) {
-      const auto path = std::filesystem::path(options.output_folder) / file_name(name, file_names);
-      write_file(path, encode_npy(output));
-      detail = " written to " + path.string();
-    }
-    fmt::print("output \"{}\" {}:{}\n", name, describe(output.type(), output.shape()), detail);
-    if (classify) print_top_classes(output, labels[index], options.top.value_or(usual_top));
+// Each with the labels of its scores, which are `given`, or else the model's own.
+std::vector<Report> outputs_of(const Loaded& loaded, const Labels& given) {
+  std::vector<Report> outputs;
+  for (const Port& port : loaded.session.model().outputs()) {
+    const Tensor& tensor = loaded.session.output(outputs.size());
+    const Labels labels = given.empty() && loaded.metadata ? labels_in(*loaded.metadata, outputs.size()) : given;
+    outputs.push_back({port.name, tensor, holds_scores(tensor, labels) ? labels : Labels()});
   }
+  return outputs;
+}
+
+void save(std::vector<Report>& outputs, const std::filesystem::path& folder) {
+  std::set<std::string> taken;
+  for (Report& output : outputs) {
+    output.file = folder / file_name(output.name, taken);
+    write_file(output.file, encode_npy(output.tensor));
+  }
+}
+
+void print_output(const Report& output, size_t top) {
+  const std::string values = output.labels.empty() && output.file.empty() ? summarize(output.tensor) : "";
+  fmt::print("output \"{}\" {}:{}\n", printable(output.name), describe(output.tensor.type(), output.tensor.shape()),
+             output.file.empty() ? values : " written to " + output.file);
+  const std::vector<std::vector<Class>> rows = top_classes(output, top);
+  for (size_t row = 0; row < rows.size(); ++row) {
+    if (rows.size() > 1) fmt::print(" row {}\n", row);
+    for (const auto& [index, score] : rows[row]) {
+      fmt::print("  {:8.4f}  {} (class {})\n", score, printable(output.labels[index]), index);
+    }
+  }
+}
+
+Json report_of(const Report& output, size_t top) {
+  Json report = json_of(output.name, output.tensor);
+  if (!output.file.empty()) report["file"] = output.file;
+  if (output.file.empty() && output.labels.empty()) report["values"] = values_of(output.tensor);
+  for (const std::vector<Class>& row : top_classes(output, top)) {
+    Json& classes = report["top"].emplace_back();
+    for (const auto& [index, score] : row) {
+      classes.push_back({{"class", index}, {"label", output.labels[index]}, {"score", score}});
+    }
+  }
+  return report;
 }
 
 }  // namespace
@@ -111,12 +145,20 @@ void run(const ModelOptions& model, const RunOptions& options) {
   const double run_ms = stopwatch.lap();
 
   if (!given.empty()) require_scores(loaded.session, given, options.labels);
-  const std::vector<Labels> labels = labels_of_outputs(loaded.session, model.metadata(), given);
-  if (options.top && std::ranges::all_of(labels, &Labels::empty)) {
+  std::vector<Report> outputs = outputs_of(loaded, given);
+  if (options.top && std::ranges::all_of(outputs, &Labels::empty, &Report::labels)) {
     reject("--top requires --labels, since the model has none for its scores");
   }
+  if (!options.output_folder.empty()) save(outputs, options.output_folder);
+  const size_t top = options.top.value_or(usual_top);
+  if (model.json) {
+    Json report = json_of(model.path, loaded);
+    report.update({{"load_ms", loaded.milliseconds}, {"run_ms", run_ms}, {"outputs", Json::array()}});
+    for (const Report& output : outputs) report["outputs"].push_back(report_of(output, top));
+    return print_json(report);
+  }
   print_inputs(loaded.inputs);
-  report_outputs(loaded.session, labels, options);
+  for (const Report& output : outputs) print_output(output, top);
   fmt::print("loaded in {:.2f} ms, ran in {:.3f} ms on {}\n", loaded.milliseconds, run_ms, describe(loaded.session));
 }
 

@@ -5,6 +5,7 @@
 #include "tercel/dims.hpp"
 #include "tercel/error.hpp"
 #include "tercel/image.hpp"
+#include "tercel/inspect.hpp"
 #include "tercel/model.hpp"
 #include "tercel/operators.hpp"
 #include "tercel/session.hpp"

@@ -5,9 +5,18 @@
 #include "base/error.hpp"
 
 namespace tercel {
+namespace {
+
+thread_local Survey* current_survey = nullptr;
+
+}  // namespace
+
+Surveying::Surveying(Survey& survey) { current_survey = &survey; }
+Surveying::~Surveying() { current_survey = nullptr; }
 
 void Refusals::attempt(std::string_view noun, std::string_view name, std::string_view type,
                        const std::function<void()>& work) {
+  if (current_survey && noun == "node") current_survey->nodes.push_back({std::string(name), std::string(type)});
   try {
     work();
   } catch (const Error& error) {
@@ -15,10 +24,17 @@ void Refusals::attempt(std::string_view noun, std::string_view name, std::string
     const std::string reason = text(type.empty() ? "" : text(" (", type, ")"), ": ", error.what());
     if (error.kind() != ErrorKind::unsupported) invalid_model(place, reason);
     places_[reason].push_back(place);
+    if (current_survey) current_survey->unsupported.push_back({text(noun), text(name), text(type), error.what()});
   }
 }
 
-void Refusals::throw_if_any() const {
+void Refusals::throw_if_any(std::string_view format, const std::vector<Port>& inputs,
+                            const std::vector<Port>& outputs) const {
+  if (current_survey) {
+    current_survey->format = format;
+    current_survey->inputs = inputs;
+    current_survey->outputs = outputs;
+  }
   if (places_.empty()) return;
   constexpr size_t most_listed = 5;
   const bool several = places_.size() > 1;

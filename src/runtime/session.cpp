@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "runtime/executor.hpp"
 #include "runtime/internals.hpp"
+#include "runtime/step_links.hpp"
 #include "tensor/buffer.hpp"
 
 namespace tercel {
@@ -82,6 +83,7 @@ std::vector<StepProfile> Session::profile(int runs) {
   std::vector<StepProfile> profiles;
   std::vector<std::vector<double>> times;
   std::vector<Work> work;
+  StepLinks links;
   for (int run = 0; run < runs; ++run) {
     size_t index = 0;
     state_->executor.run(state_->bindings, [&](const Plan& plan, const Step& step, const Frame& frame) {
@@ -89,6 +91,7 @@ std::vector<StepProfile> Session::profile(int runs) {
         const Node& node = plan.graph()[step.output];
         profiles.push_back(
             {std::string(node.name), step.description, node.shape, step.work.multiplies, step.work.bytes});
+        links.add(plan, step, frame, profiles.back());
         times.emplace_back().reserve(runs);
         work.push_back(step.work);
       }

@@ -35,12 +35,17 @@ def write_model(tmp_path: Path) -> WriteModel:
     return write
 
 
-def tercel_command(*arguments: object, status: int = 0) -> str:
-    """What the command prints: its output if `status` is 0, and otherwise its complaint."""
+def tercel_process(*arguments: object, status: int = 0) -> subprocess.CompletedProcess[str]:
     if "TERCEL_CLI" not in os.environ:
         pytest.fail("set TERCEL_CLI to the path of the tercel command")
     words = [os.environ["TERCEL_CLI"], *map(str, arguments)]
     # Not the process's own environment, which an OpenCL loader may have written over.
     result = subprocess.run(words, env=os.environ, capture_output=True, encoding="utf-8", errors="replace", timeout=300)
     assert result.returncode == status, result.stderr
+    return result
+
+
+def tercel_command(*arguments: object, status: int = 0) -> str:
+    """What the command prints: its output if `status` is 0, and otherwise its complaint."""
+    result = tercel_process(*arguments, status=status)
     return result.stderr if status else result.stdout

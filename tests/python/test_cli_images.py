@@ -62,8 +62,7 @@ def test_fits_the_input(tmp_path: Path, run: Command, port: str, options: list[o
 @pytest.mark.parametrize("port", ["float[1,1,20,30]", "float[1,20,30,1]", "float[1,20,30]"])
 def test_turns_colour_to_grey(tmp_path: Path, run: Command, port: str) -> None:
     assert "grey" in run(port)
-    # The decoder's weights have 8 bits, and it rounds down.
-    assert_allclose(np.load(tmp_path / "y.npy").squeeze(), PIXELS @ [0.299, 0.587, 0.114], atol=1.5)
+    assert_allclose(np.load(tmp_path / "y.npy").squeeze(), PIXELS @ [0.299, 0.587, 0.114], rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -74,6 +73,12 @@ def test_decodes_each_kind_of_file(tmp_path: Path, run: Command, file: str, mode
     image.save(tmp_path / file)
     run("uint8[20,30,3]", file=file)
     assert_array_equal(np.load(tmp_path / "y.npy"), image.convert("RGB"))
+
+
+def test_letterboxes_and_swaps_colours(tmp_path: Path, run: Command) -> None:
+    assert "30x25 BGR, letterboxed at scale 1,1 and offset 0,2" in run("uint8[25,30,3]", "--letterbox", 114, "--bgr")
+    expected = np.pad(PIXELS[..., ::-1], [(2, 3), (0, 0), (0, 0)], constant_values=114)
+    assert_array_equal(np.load(tmp_path / "y.npy"), expected)
 
 
 def test_prints_the_scaling(run: Command) -> None:
@@ -87,7 +92,7 @@ def test_prints_the_scaling(run: Command) -> None:
         ("float[1,600]", [], "[1,600] is not that of one grey or RGB picture"),
         ("float[2,3,8,8]", [], "[2,3,8,8] is not that of one"),
         ("float[1,3,8,8]", ["--mean", "1,2"], "one for each of 3 channel(s), not 2"),
-        ("float[1,3,8,8]", ["--std", 0], "--std must not be 0"),
+        ("float[1,3,8,8]", ["--std", 0], "the deviation must not be 0"),
         ("float[1,3,8,8]", ["--mean", "nan"], "finite"),
         ("float[1,3,8,8]", ["--shape", "1x3x9x9"], "expected float32[1,3,8,8], got float32[1,3,9,9]"),
     ],

@@ -1,6 +1,7 @@
 """`tercel run`: arguments, .npy files, labels and exit codes."""
 
 import io
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -136,6 +137,17 @@ def test_label_files_read_alike(tmp_path: Path, classify: list[object], text: st
 )
 def test_rejects_labels_that_do_not_fit(tmp_path: Path, classify: list[object], content: bytes, message: str) -> None:
     assert message in tercel_command(*classify, saved(tmp_path / "labels.txt", content), status=2)
+
+
+def test_json_has_the_classes_or_the_values(tmp_path: Path, classify: list[object]) -> None:
+    report = json.loads(tercel_command(*classify, saved(tmp_path / "labels.txt", b'a"\r\nb\r\nc\r\n'), "--json"))
+    assert report["outputs"][0]["top"][0] == [
+        {"class": 2, "label": "c", "score": 0.75},
+        {"class": 0, "label": 'a"', "score": 0.25},
+    ]
+    [output] = json.loads(tercel_command(*classify[:3], "--json"))["outputs"]
+    assert output == {"name": "y", "type": "float32", "shape": [2, 3], "values": [0.25, 0, 0.75, 0, 1, -1]}
+    assert "cpu" in json.loads(tercel_command("devices", "--json"))[0]["names"]
 
 
 def test_exit_codes(tmp_path: Path, write_model: WriteModel) -> None:

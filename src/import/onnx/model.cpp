@@ -99,7 +99,7 @@ class GraphReader {
 
   Program read(const Message& graph) {
     Subgraph main = read_graph(graph, {});
-    refusals_.throw_if_any();
+    refusals_.throw_if_any("onnx", main.inputs, main.outputs);
     add_outline_ports(graph.messages(graph_field::input), main.inputs, main.block.parameters);
     add_outline_ports(graph.messages(graph_field::output), main.outputs, main.block.results);
     Program program = context_.draft.finish(std::move(main.block));

@@ -43,7 +43,7 @@ Program read_program(File& file, const std::optional<Table>& signature, std::spa
       invalid_model("\"", port.name, "\" is no input of the subgraph");
     }
   }
-  reading.refusals.throw_if_any();
+  reading.refusals.throw_if_any(file.is_circle() ? "circle" : "tflite", inputs, outputs);
   Program program = reading.draft.finish(std::move(main), std::move(reading.setup));
   program.inputs = std::move(inputs);
   program.outputs = std::move(outputs);
