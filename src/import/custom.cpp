@@ -1,10 +1,10 @@
 #include "import/custom.hpp"
 
 #include <algorithm>
-#include <exception>
 #include <mutex>
 #include <utility>
 
+#include "base/user_code.hpp"
 #include "import/host.hpp"
 
 namespace tercel {
@@ -18,19 +18,6 @@ struct Registry {
 Registry& registry() {
   static Registry only;
   return only;
-}
-
-template <class Work>
-auto as_user_code(const char* role, const Work& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    fail(error.kind(), "the custom operator's ", role, " failed: ", error.what());
-  } catch (const std::exception& error) {
-    invalid_argument("the custom operator's ", role, " failed: ", error.what());
-  } catch (...) {
-    invalid_argument("the custom operator's ", role, " threw something that is no std::exception");
-  }
 }
 
 Tensor as_tensor(const Array& array) {
@@ -48,7 +35,7 @@ struct CustomNode {
 
   std::vector<ArrayType> outputs_for(std::span<const std::optional<TensorDesc>> inputs) const {
     std::vector<ArrayType> outputs;
-    as_user_code("shape function", [&] {
+    as_user_code("the custom operator's shape function", [&] {
       for (const TensorDesc& desc : custom->shapes(inputs, attributes)) {
         desc.storage_bytes();  // throws if a size is negative or too large
         outputs.push_back({desc.type, desc.shape});
@@ -68,7 +55,7 @@ struct CustomNode {
     }
     std::vector<Tensor> outputs(out.size());
     std::ranges::transform(out, outputs.begin(), as_tensor);
-    as_user_code("kernel", [&] { custom->kernel(inputs, outputs, attributes); });
+    as_user_code("the custom operator's kernel", [&] { custom->kernel(inputs, outputs, attributes); });
   }
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/arithmetic.hpp"
-#include "passes/passes.hpp"
 #include "plan/arena.hpp"
 #include "plan/placement.hpp"
 
@@ -31,10 +30,12 @@ bool may_overwrite(const PlacedGraph& placed, const Step& step, NodeId value) {
 
 }  // namespace
 
-Plan::Plan(Graph graph, ConstantPool& constants, const Backend& backend) {
-  if (backend.optimises()) graph = optimise(std::move(graph), constants);
-  placed_ = place_values(graph, constants, backend);
-  steps_ = backend.compile(placed_);
+MemoryUse larger_of(const MemoryUse& a, const MemoryUse& b) {
+  return {std::max(a.arena, b.arena), std::max(a.peak_live, b.peak_live), std::max(a.scratch, b.scratch)};
+}
+
+Plan::Plan(const Graph& graph, ConstantPool& constants, const Backend& backend)
+    : placed_(place_values(graph, constants, backend)), steps_(backend.compile(placed_)) {
   plan_memory();
   constexpr int64_t page = 4096;  // which prefetchers do not cross
   for (const Step& step : steps_)

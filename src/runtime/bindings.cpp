@@ -187,7 +187,7 @@ bool Bindings::is_shared(size_t output, const std::byte* data) const {
   return std::ranges::any_of(inputs_, overlaps) || std::ranges::any_of(outputs_, overlaps);
 }
 
-std::span<std::byte* const> Bindings::open_outputs(const Plan& plan) {
+std::span<std::byte* const> Bindings::open_outputs(const SplitPlan& plan) {
   for (size_t index = 0; index < outputs_.size(); ++index) {
     const Port& port = output_ports_[index];
     const Node& result = plan.output(index);
@@ -239,6 +239,33 @@ const Tensor& Bindings::output(size_t index) const {
   if (!has_result_[index]) invalid_argument("output \"", port.name, "\" has no value: no run has finished");
   if (output_cells_[index]) return output_cells_[index]->value();
   return outputs_[index].tensor ? outputs_[index].tensor : own_outputs_[index];
+}
+
+Bindings::Ports Bindings::ports() const {
+  const auto is_on_device = [](const Binding& binding) { return binding.accelerator != nullptr; };
+  if (std::ranges::any_of(inputs_, is_on_device) || std::ranges::any_of(outputs_, is_on_device)) accelerator_->finish();
+  return {inputs_, outputs_, input_cells_, output_cells_};
+}
+
+void Bindings::swap_ports(Ports& ports) noexcept {
+  inputs_.swap(ports.inputs);
+  outputs_.swap(ports.outputs);
+  input_cells_.swap(ports.input_cells);
+  output_cells_.swap(ports.output_cells);
+}
+
+bool Bindings::has_state() const {
+  return std::ranges::any_of(input_cells_, [](const StateCell* cell) { return cell != nullptr; });
+}
+
+std::vector<Tensor> Bindings::results() const {
+  std::vector<Tensor> results(outputs_.size());
+  for (size_t index = 0; index < results.size(); ++index) {
+    if (output_cells_[index]) continue;
+    // Memory of the device would take long to replace for the next run.
+    results[index] = accelerator_ && !outputs_[index].tensor ? copy_of(output(index), Device::cpu()) : output(index);
+  }
+  return results;
 }
 
 void Bindings::poison_own_outputs() {

@@ -36,13 +36,12 @@ class Bindings {
   std::byte* input_data(size_t index);
 
   // Dense memory for each of the plan's outputs: the caller's tensor where that will do, or else the session's own.
-  std::span<std::byte* const> open_outputs(const Plan& plan);
+  std::span<std::byte* const> open_outputs(const SplitPlan& plan);
   // Waits for the device, fills the caller's tensors that could not be written in place, and moves the state on.
   void close_outputs();
   const Tensor& output(size_t index) const;
   void poison_own_outputs();
 
- private:
   struct Binding {
     Tensor tensor;
     // In the port's axis order, counted from the lowest element, which is `first_byte` into the storage.
@@ -57,6 +56,21 @@ class Bindings {
     std::byte* data(const char* kind, const Port& port) const;
   };
 
+  // All that another Bindings of the same model needs to run in this one's stead.
+  struct Ports {
+    std::vector<Binding> inputs;
+    std::vector<Binding> outputs;
+    std::vector<StateCell*> input_cells;
+    std::vector<StateCell*> output_cells;
+  };
+  // First waits for what the caller's queue may still be doing with the tensors.
+  Ports ports() const;
+  void swap_ports(Ports& ports) noexcept;
+  bool has_state() const;
+  // After a run, as PendingRun::wait gives them.
+  std::vector<Tensor> results() const;
+
+ private:
   Binding binding_of(Tensor tensor, const char* kind, const Port& port) const;
   // Whether the device's kernels can work on the tensor where it lies.
   bool is_in_reach(const Binding& binding, const std::byte* data) const {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/denormals.hpp"
 #include "base/error.hpp"
 
 namespace tercel {
@@ -16,11 +15,11 @@ void append_bytes(std::string& key, std::span<const T> values) {
 
 }  // namespace
 
-Executor::Executor(PlanCache& plans, std::unique_ptr<const Backend> backend, Accelerator* accelerator)
+Executor::Executor(PlanCache& plans, const Team& team)
     : plans_(plans),
-      backend_(std::move(backend)),
-      accelerator_(accelerator),
-      backend_key_(backend_->plan_key()),
+      team_(team),
+      accelerator_(team.members[0].accelerator),
+      workspace_(team),
       slot_data_(plans.code().slot_count()),
       input_slots_(plans.program().input_slots) {
   for (const Variable& variable : plans.program().variables) input_slots_.push_back(variable.slot);
@@ -28,29 +27,25 @@ Executor::Executor(PlanCache& plans, std::unique_ptr<const Backend> backend, Acc
 
 // The stage for `key_`, which is planned from `start` if nobody has it.
 template <class Start>
-const Stage& Executor::enter_stage(const Start& start) {
+const Stage& Executor::enter_stage(const Planner& planner, const Start& start) {
   const auto has_key = [&](const auto& stage) { return stage && stage->key == key_; };
   if (const auto again = std::ranges::find_if(stages_, has_key); again != stages_.end()) return **again;
 
   const auto last = std::ranges::find_if(last_stages_, has_key);
   auto found = last != last_stages_.end() ? std::move(*last) : plans_.find(key_);
-  if (!found) found = plans_.add(key_, *backend_, start);
+  if (!found) found = plans_.add(key_, planner, start);
   // A loop can have a new shape in every round.
   constexpr size_t most_stages = 256;
   if (stages_.size() == most_stages) stages_.pop_back();
+  found->plan->reserve(workspace_);
   const Stage& stage = *stages_.emplace_back(std::move(found));
   last_stages_.reserve(stages_.capacity());
-  const MemoryUse& use = stage.plan->memory_use();
-  memory_use_ = {std::max(memory_use_.arena, use.arena), std::max(memory_use_.peak_live, use.peak_live),
-                 std::max(memory_use_.scratch, use.scratch)};
-  reserve(arena_, use.arena);
-  reserve(scratch_, use.scratch);
-  blocks_.resize(std::max<size_t>(blocks_.size(), stage.plan->graph().size() - Frame::null_block));
+  memory_use_ = larger_of(memory_use_, stage.plan->memory_use());
   return stage;
 }
 
-const Stage& Executor::prepare(const Bindings& bindings) {
-  key_ = backend_key_;
+void Executor::begin_key(const Bindings& bindings) {
+  key_ = team_.key;
   for (size_t index = 0; index < bindings.input_count(); ++index) {
     const Strided& layout = bindings.input_layout(index);
     key_ += static_cast<char>(layout.rank());
@@ -58,11 +53,14 @@ const Stage& Executor::prepare(const Bindings& bindings) {
     append_bytes<int64_t>(key_, layout.shape);
     append_bytes<int64_t>(key_, layout.strides);
   }
+}
+
+const Stage& Executor::enter_first_stage(const Bindings& bindings, const Planner& planner) {
   if (!stages_.empty()) stages_.swap(last_stages_);
   stages_.clear();
 
   memory_use_ = {};
-  return enter_stage([&](ConstantPool& /*constants*/) {
+  return enter_stage(planner, [&](ConstantPool& /*constants*/) {
     Checkpoint start;
     for (size_t index = 0; index < bindings.input_count(); ++index) {
       start.values.push_back({input_slots_[index], bindings.input_type(index), bindings.input_layout(index)});
@@ -71,13 +69,11 @@ const Stage& Executor::prepare(const Bindings& bindings) {
   });
 }
 
-void Executor::execute(const Plan& plan, std::span<std::byte* const> outputs, const StepRunner& run_step) {
-  std::byte** blocks = blocks_.data() - Frame::null_block;
-  blocks[Frame::scratch_block] = scratch_.bytes().data();
-  plan.locate_blocks(slot_data_, outputs, arena_.bytes().data(), {blocks, blocks_.data() + blocks_.size()});
-  const FlushDenormals flushing;
-  const Frame frame{blocks, scratch_.bytes().data(), plan.thread_scratch_bytes()};
-  for (const Step& step : plan.steps()) run_step ? run_step(plan, step, frame) : step.kernel->run(frame);
+const Stage& Executor::prepare(const Bindings& bindings) {
+  begin_key(bindings);
+  // No run must take a plan that was made without a look at the data.
+  if (team_.measures) key_ = text('?', key_);
+  return enter_first_stage(bindings, {team_});
 }
 
 // Returns where the next piece is to be written.
@@ -97,8 +93,8 @@ std::span<const std::byte> Executor::read_answer(int64_t bytes) {
   return downloaded_answer_.bytes().first(bytes);
 }
 
-const Stage& Executor::run_to_next_stage(const Stage& stage, const Checkpoint& next, const StepRunner& run_step) {
-  const Plan& plan = *stage.plan;
+const Stage& Executor::run_to_next_stage(const Stage& stage, const Checkpoint& next, const RunHooks& hooks) {
+  const SplitPlan& plan = *stage.plan;
   saved_.resize(slot_data_.size());
   stage_outputs_.clear();
   stacks_.resize(slot_data_.size());
@@ -118,7 +114,7 @@ const Stage& Executor::run_to_next_stage(const Stage& stage, const Checkpoint& n
   }
   const Node& question = next_output();
   stage_outputs_.push_back(reserve(answer_, question.bytes()));
-  execute(plan, stage_outputs_, run_step);
+  plan.run(workspace_, slot_data_, stage_outputs_, hooks);
   size_t output = 0;
   for (const Slot slot : stage.saved) slot_data_[slot] = stage_outputs_[output++];
   for (const Slot slot : stage.stacks) {
@@ -133,45 +129,48 @@ const Stage& Executor::run_to_next_stage(const Stage& stage, const Checkpoint& n
   }
   const std::span<const std::byte> answer = read_answer(question.bytes());
 
-  key_ = backend_key_;
+  key_ = team_.key;
   key_ += '\xFF';  // which no rank is
   key_ += stage.next_key;
   key_ += static_cast<char>(question.type);
   key_ += static_cast<char>(question.shape.rank());
   append_bytes<int64_t>(key_, question.shape);
   append_bytes(key_, answer);
-  return enter_stage([&](ConstantPool& constants) {
+  return enter_stage({team_, slot_data_, hooks.should_stop}, [&](ConstantPool& constants) {
     Checkpoint start = next;
     start.answers.push_back(constants.literal(question.type, question.shape, answer));
     return start;
   });
 }
 
-void Executor::run_stages(Bindings& bindings, const StepRunner& run_step) {
-  const Stage* stage = &prepare(bindings);
+void Executor::run_stages(Bindings& bindings, const RunHooks& hooks) {
+  begin_key(bindings);
   // Each run then takes the two blocks of a slot in the same order, and so finds them large enough.
   for (const Slot slot : saved_slots_) slot_data_[slot] = nullptr;
   saved_slots_.clear();
   for (size_t index = 0; index < input_slots_.size(); ++index)
     slot_data_[input_slots_[index]] = bindings.input_data(index);
-  while (stage->next) stage = &run_to_next_stage(*stage, *stage->next, run_step);
-  execute(*stage->plan, bindings.open_outputs(*stage->plan), run_step);
+  const Stage* stage = &enter_first_stage(bindings, {team_, slot_data_, hooks.should_stop});
+  for (hooks.check(); stage->next; hooks.check()) stage = &run_to_next_stage(*stage, *stage->next, hooks);
+  stage->plan->run(workspace_, slot_data_, bindings.open_outputs(*stage->plan), hooks);
   bindings.close_outputs();
   last_stages_.clear();
 }
 
-void Executor::run(Bindings& bindings, const StepRunner& run_step) {
+void Executor::run(Bindings& bindings, const RunHooks& hooks) {
   try {
-    run_stages(bindings, run_step);
+    run_stages(bindings, hooks);
   } catch (...) {
     // The caller may free its tensors as soon as it has the error.
-    if (accelerator_) accelerator_->finish();
+    workspace_.settle();
     throw;
   }
 }
 
-void Executor::poison() {
-  for (const GrowingBlock* block : {&arena_, &scratch_}) poison_on(accelerator_, block->bytes());
+bool Executor::uses_accelerator() const {
+  const auto is_off_host = [&](const auto& segment) { return team_.members[segment.member].accelerator != nullptr; };
+  return std::ranges::any_of(
+      stages_, [&](const auto& stage) { return std::ranges::any_of(stage->plan->segments(), is_off_host); });
 }
 
 }  // namespace tercel

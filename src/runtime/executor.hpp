@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -15,19 +14,18 @@ namespace tercel {
 // Walks a run's stages, in memory that only grows.
 class Executor {
  public:
-  // Runs a step in the executor's stead.
-  using StepRunner = std::function<void(const Plan& plan, const Step& step, const Frame& frame)>;
-
-  // All of a run's memory lies on `accelerator`, or on the host if that is null.
-  Executor(PlanCache& plans, std::unique_ptr<const Backend> backend, Accelerator* accelerator);
-  const Backend& backend() const { return *backend_; }
+  // What passes between stages lies in the memory of the team's first member. Both must outlive the executor.
+  Executor(PlanCache& plans, const Team& team);
 
   // The first stage for the bound inputs.
   const Stage& prepare(const Bindings& bindings);
-  void run(Bindings& bindings, const StepRunner& run_step = nullptr);
+  void run(Bindings& bindings, const RunHooks& hooks = {});
 
+  // These are for the last run, or `prepare`.
+  std::span<const std::shared_ptr<const KeyedStage>> stages() const { return stages_; }
+  bool uses_accelerator() const;
   const MemoryUse& memory_use() const { return memory_use_; }
-  void poison();
+  void poison() { workspace_.poison(); }
 
  private:
   // A loop's pieces so far.
@@ -41,24 +39,22 @@ class Executor {
   std::byte* reserve(GrowingBlock& block, int64_t bytes) { return reserve_on(accelerator_, block, bytes); }
   std::byte* make_room(Pile& pile, int64_t bytes);
   std::span<const std::byte> read_answer(int64_t bytes);
-  void run_stages(Bindings& bindings, const StepRunner& run_step);
+  void run_stages(Bindings& bindings, const RunHooks& hooks);
+  void begin_key(const Bindings& bindings);
+  const Stage& enter_first_stage(const Bindings& bindings, const Planner& planner);
   template <class Start>
-  const Stage& enter_stage(const Start& start);
-  void execute(const Plan& plan, std::span<std::byte* const> outputs, const StepRunner& run_step);
-  const Stage& run_to_next_stage(const Stage& stage, const Checkpoint& next, const StepRunner& run_step);
+  const Stage& enter_stage(const Planner& planner, const Start& start);
+  const Stage& run_to_next_stage(const Stage& stage, const Checkpoint& next, const RunHooks& hooks);
 
   PlanCache& plans_;
-  std::unique_ptr<const Backend> backend_;
+  const Team& team_;
   Accelerator* accelerator_;
-  std::string backend_key_;
   std::string key_;
   // This run's stages so far, and the last run's, which are tried before the shared cache and keep weights packed.
   std::vector<std::shared_ptr<const KeyedStage>> stages_;
   std::vector<std::shared_ptr<const KeyedStage>> last_stages_;
   MemoryUse memory_use_;
-  GrowingBlock arena_;
-  GrowingBlock scratch_;
-  std::vector<std::byte*> blocks_;
+  Workspace workspace_;
   // By slot: where the model's inputs and the values saved by earlier stages are.
   std::vector<std::byte*> slot_data_;
   // The model's inputs, and then its variables.

@@ -11,7 +11,11 @@ namespace tercel {
 namespace {
 
 // A plan's memory goes with its nodes.
-int64_t bytes_of(const Stage& stage) { return (8 + int64_t{stage.plan->graph().size()}) * 1600; }
+int64_t bytes_of(const Stage& stage) {
+  int64_t nodes = 0;
+  for (const SplitPlan::Segment& segment : stage.plan->segments()) nodes += 8 + segment.plan->graph().size();
+  return nodes * 1600;
+}
 
 // Plans may take a twentieth of what the constants do, and this in any case.
 int64_t room_for_plans(const Program& program) {
@@ -66,13 +70,13 @@ bool PlanCache::has_key_from(const std::string& start) {
   return std::ranges::any_of(stages_, [&](const auto& stage) { return stage->key.starts_with(start); });
 }
 
-std::shared_ptr<const KeyedStage> PlanCache::add(const std::string& key, const Backend& backend,
+std::shared_ptr<const KeyedStage> PlanCache::add(const std::string& key, const Planner& planner,
                                                  const std::function<Checkpoint(ConstantPool&)>& start) {
   const std::scoped_lock planning(planning_->mutex);
   if (auto stage = find(key)) return stage;
   Checkpoint checkpoint = start(planning_->constants);
   auto stage = std::make_shared<KeyedStage>(
-      KeyedStage{plan_stage(code_, foldings_, checkpoint, planning_->constants, backend), key});
+      KeyedStage{plan_stage(code_, foldings_, checkpoint, planning_->constants, planner), key});
   stage->start = std::move(checkpoint);
   const std::scoped_lock listing(listing_);
   stages_.push_front(stage);

@@ -13,7 +13,7 @@ namespace tercel {
 
 // A stage, and all that it was planned for.
 struct KeyedStage : Stage {
-  // Names the backend, and the inputs' layouts or the checkpoint with its newest answer.
+  // Names the team, and the inputs' layouts or the checkpoint with its newest answer.
   std::string key;
   // Keeps the constants alive whose addresses are in the key.
   Checkpoint start;
@@ -41,7 +41,7 @@ class PlanCache {
   // Whether some stage's key begins with `start`.
   bool has_key_from(const std::string& start);
   // Plans from the checkpoint that `start` gives, unless another thread has just done so.
-  std::shared_ptr<const KeyedStage> add(const std::string& key, const Backend& backend,
+  std::shared_ptr<const KeyedStage> add(const std::string& key, const Planner& planner,
                                         const std::function<Checkpoint(ConstantPool&)>& start);
 
  private:

@@ -3,75 +3,91 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/cpu/cpu.hpp"
-#include "backends/opencl/opencl.hpp"
-#include "backends/reference/reference.hpp"
 #include "base/error.hpp"
 #include "runtime/executor.hpp"
 #include "runtime/internals.hpp"
+#include "runtime/lanes.hpp"
 #include "runtime/step_links.hpp"
-#include "tensor/buffer.hpp"
+#include "runtime/teams.hpp"
 
 namespace tercel {
-namespace {
-
-std::unique_ptr<Backend> backend_for(const SessionOptions& options, PlanCache& plans) {
-  if (Accelerator* accelerator = TensorInternals::accelerator(options.device)) {
-    const auto has_plan = [&plans](const std::string& key) { return plans.has_key_from(key); };
-    return opencl::make_backend(*accelerator, options.precision, has_plan);
-  }
-  return options.device == Device::cpu() ? cpu::make_backend(options.threads, options.precision)
-                                         : reference::make_backend();
-}
-
-}  // namespace
 
 class SessionState {
  public:
-  SessionState(Model shared, const SessionOptions& options, std::shared_ptr<StateCells> variables)
+  SessionState(Model shared, SessionOptions chosen, std::shared_ptr<StateCells> variables)
       : model(std::move(shared)),
-        device(options.device),
-        precision(options.precision),
-        bindings(RuntimeInternals::plans_of(model), device, std::move(variables)),
-        executor(RuntimeInternals::plans_of(model), backend_for(options, RuntimeInternals::plans_of(model)),
-                 TensorInternals::accelerator(device)) {}
+        options(std::move(chosen)),
+        team(make_team(options, plans())),
+        bindings(plans(), options.device, std::move(variables)),
+        executor(plans(), team) {}
+
+  PlanCache& plans() const { return RuntimeInternals::plans_of(model); }
+  // The bindings, once no asynchronous run can touch their state.
+  Bindings& idle_bindings() {
+    if (lanes) lanes->wait_until_idle();
+    return bindings;
+  }
 
   Model model;
-  Device device;
-  Precision precision;
+  SessionOptions options;
+  Team team;
   Bindings bindings;
   Executor executor;
+  // Null until the first asynchronous run.
+  std::unique_ptr<Lanes> lanes;
 };
 
+StopCheck stop_after(std::chrono::duration<double> time) {
+  return [time, start = std::chrono::steady_clock::now()] { return std::chrono::steady_clock::now() - start >= time; };
+}
+
 Session::Session(const Model& model, const SessionOptions& options)
-    : state_(std::make_unique<SessionState>(model, options, std::make_shared<StateCells>())) {}
+    : state_(std::make_unique<SessionState>(model, options, std::make_shared<StateCells>())) {
+  check_pins(options, state_->plans().code());
+}
 Session::Session(std::unique_ptr<SessionState> state) : state_(std::move(state)) {}
 Session::Session(Session&& other) noexcept = default;
 Session& Session::operator=(Session&& other) noexcept = default;
 Session::~Session() = default;
 
 const Model& Session::model() const { return state_->model; }
-int Session::threads() const { return state_->executor.backend().threads(); }
-std::string Session::device_description() const { return state_->executor.backend().description(); }
+int Session::threads() const {
+  int threads = 1;
+  for (const Member& member : state_->team.members) threads = std::max(threads, member.backend->threads());
+  return threads;
+}
+std::string Session::device_description() const { return description_of(state_->team); }
 void Session::bind_input(size_t index, Tensor tensor) { state_->bindings.bind_input(index, std::move(tensor)); }
 void Session::bind_output(size_t index, Tensor tensor) { state_->bindings.bind_output(index, std::move(tensor)); }
 void Session::pair(size_t input, size_t output, const Tensor& initial) {
-  state_->bindings.pair(input, output, initial);
+  state_->idle_bindings().pair(input, output, initial);
 }
-void Session::reset_state() { state_->bindings.reset_state(); }
-State Session::save_state() const { return state_->bindings.save_state(); }
-void Session::restore_state(const State& state) { state_->bindings.restore_state(state); }
-void Session::run() { state_->executor.run(state_->bindings); }
-const Tensor& Session::output(size_t index) const { return state_->bindings.output(index); }
+void Session::reset_state() { state_->idle_bindings().reset_state(); }
+State Session::save_state() const { return state_->idle_bindings().save_state(); }
+void Session::restore_state(const State& state) { state_->idle_bindings().restore_state(state); }
+void Session::run() { state_->executor.run(state_->idle_bindings()); }
+void Session::run(const StopCheck& should_stop) {
+  state_->executor.run(state_->idle_bindings(), {should_stop ? &should_stop : nullptr});
+}
+const Tensor& Session::output(size_t index) const { return state_->idle_bindings().output(index); }
 MemoryUse Session::memory_use() const { return state_->executor.memory_use(); }
 
+std::vector<NodePlacement> Session::placement() const {
+  return report_placement(state_->team, state_->plans().code(), state_->executor.stages());
+}
+
+PendingRun Session::run_async(StopCheck should_stop) {
+  if (!state_->lanes) state_->lanes = std::make_unique<Lanes>(state_->plans(), state_->team, state_->options.device);
+  return PendingRun(state_->lanes->start(state_->bindings, std::move(should_stop)));
+}
+
 Session Session::signature(std::string_view name) const {
-  const SessionOptions options{state_->device, threads(), state_->precision};
-  return Session(std::make_unique<SessionState>(model().signature(name), options, state_->bindings.variables()));
+  return Session(
+      std::make_unique<SessionState>(model().signature(name), state_->options, state_->bindings.variables()));
 }
 
 std::optional<std::vector<Dims>> Session::prepare() {
-  const Stage& stage = state_->executor.prepare(state_->bindings);
+  const Stage& stage = state_->executor.prepare(state_->idle_bindings());
   if (stage.next) return std::nullopt;
   std::vector<Dims> shapes;
   while (shapes.size() < model().outputs().size()) shapes.push_back(stage.plan->output(shapes.size()).shape);
@@ -82,27 +98,29 @@ std::vector<StepProfile> Session::profile(int runs) {
   if (runs < 1) invalid_argument("a profile needs at least 1 run, not ", runs);
   std::vector<StepProfile> profiles;
   std::vector<std::vector<double>> times;
-  std::vector<Work> work;
   StepLinks links;
+  std::vector<std::pair<const Backend*, Work>> work;
   for (int run = 0; run < runs; ++run) {
     size_t index = 0;
-    state_->executor.run(state_->bindings, [&](const Plan& plan, const Step& step, const Frame& frame) {
+    const StepRunner run_step = [&](const Member& member, const Plan& plan, const Step& step, const Frame& frame) {
       if (index == profiles.size()) {
         const Node& node = plan.graph()[step.output];
         profiles.push_back(
             {std::string(node.name), step.description, node.shape, step.work.multiplies, step.work.bytes});
         links.add(plan, step, frame, profiles.back());
         times.emplace_back().reserve(runs);
-        work.push_back(step.work);
+        profiles.back().device = member.name;
+        work.emplace_back(member.backend.get(), step.work);
       }
-      times[index++].push_back(state_->executor.backend().timed_run(step, frame));
-    });
+      times[index++].push_back(member.backend->timed_run(step, frame));
+    };
+    state_->executor.run(state_->idle_bindings(), {.run_step = &run_step});
   }
   for (size_t index = 0; index < profiles.size(); ++index) {
     StepProfile& step = profiles[index];
     std::ranges::sort(times[index]);
     step.seconds = times[index][times[index].size() / 2];
-    step.floor_seconds = state_->executor.backend().floor_seconds(work[index]);
+    step.floor_seconds = work[index].first->floor_seconds(work[index].second);
   }
   return profiles;
 }

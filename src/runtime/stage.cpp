@@ -230,15 +230,14 @@ std::string Checkpoint::key() const {
 }
 
 Stage plan_stage(const Code& code, std::span<Folding> foldings, const Checkpoint& start, ConstantPool& constants,
-                 const Backend& backend) {
+                 const Planner& planner) {
   return with_place([&] { return code.program().source; },
                     [&] {
                       Stage stage;
                       Replay replay(code, foldings, start, constants);
                       const Value question = replay.advance();
                       Graph graph = question ? replay.suspend(question, stage) : replay.finish();
-                      stage.plan =
-                          std::make_unique<Plan>(std::move(graph), constants, question ? backend.exact() : backend);
+                      stage.plan = planner.plan(std::move(graph), constants, static_cast<bool>(question));
                       return stage;
                     });
 }

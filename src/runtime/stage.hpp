@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/plan.hpp"
+#include "plan/planner.hpp"
 #include "runtime/code.hpp"
 
 namespace tercel {
@@ -34,7 +34,7 @@ struct Checkpoint {
 
 struct Stage {
   // Its inputs are numbered by slot. In the last stage its outputs are the model's, and then the variables.
-  std::unique_ptr<const Plan> plan;
+  std::unique_ptr<const SplitPlan> plan;
   // In any other, they are the slots in `saved`, a piece for each of `stacks` if it `appends`, and then the data that
   // the next stage's plan needs. If it does not append, the stacks begin anew.
   std::vector<Slot> saved;
@@ -53,7 +53,7 @@ struct Folding {
 
 // `foldings` has an entry for each command, and passes from one call to the next.
 Stage plan_stage(const Code& code, std::span<Folding> foldings, const Checkpoint& start, ConstantPool& constants,
-                 const Backend& backend);
+                 const Planner& planner);
 
 // Each of the program's variables after its setup.
 std::vector<ConstantPtr> initial_values(const Program& program, ConstantPool& constants);
