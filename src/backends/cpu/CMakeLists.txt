@@ -5,6 +5,7 @@ tercel_header_library(highway
 file(GLOB float_kernels CONFIGURE_DEPENDS kernels/*.cpp)
 file(GLOB integer_kernels CONFIGURE_DEPENDS kernels/integer/*.cpp)
 file(GLOB half_kernels CONFIGURE_DEPENDS kernels/half/*.cpp)
+file(GLOB factored_kernels CONFIGURE_DEPENDS kernels/factored/*.cpp)
 set(all_kernels ${float_kernels} ${integer_kernels})
 list(FILTER integer_kernels EXCLUDE REGEX "winograd[.]cpp$")  # it needs words, and these extensions bring bytes
 set(narrow_kernels ${integer_kernels} ${half_kernels})
@@ -29,6 +30,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   tercel_instruction_set(avxvnni integer_kernels -march=x86-64-v3 -mavxvnni -DTERCEL_BYTES)
   tercel_instruction_set(avx512vnni integer_kernels -march=x86-64-v4 -mavx512vnni -DTERCEL_BYTES)
   tercel_instruction_set(avx512bf16 half_kernels -march=x86-64-v4 -mavx512bf16 -DTERCEL_BRAIN_FLOATS)
+  tercel_instruction_set(zen4 factored_kernels -march=x86-64-v4)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # GCC's first scheduler hoists loads until the tiles spill, and it works out afresh where each loop's pointers end.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)

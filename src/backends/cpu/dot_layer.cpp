@@ -53,22 +53,30 @@ DotLayer::DotLayer(const Context& context, NodeId id, const Form& form)
   traits_.is_integer = form.terms.is_integer;
   traits_.may_be_taped = traits_.holds_weights;
   traits_.weight_bytes = taps * depth_ * total_width(panels_) * form.terms.bytes;
-  const auto executed = static_cast<double>(
-      out_[1] * out_[2] * (panels_[0].is_lone ? 2 * terms + 4 * kernels_.lanes : terms) * total_width(panels_));
-  traits_.cycles +=
-      with_streaming(executed / static_cast<double>(2 * kernels_.lanes * form.terms.speed()), traits_.weight_bytes);
+  const int64_t run = panels_[0].is_lone ? 2 * terms + 4 * kernels_.lanes : run_;
+  const double each =
+      product_cycles(kernels_, form.terms, panels_[0].is_lone ? 1 : ceil_div(terms, run_), run, total_width(panels_));
+  traits_.cycles += with_streaming(static_cast<double>(out_[1] * out_[2]) * each, traits_.weight_bytes);
   traits_.row_granule = vertical_.spread;
   traits_.channel_starts = channel_starts(panels_);
   // Large weights pass through the cache once for each block of pixels, so there the blocks are as large as can be.
   streams_ = traits_.weight_bytes > context.cache_bytes / 4;
-  block_pixels_ = streams_ ? std::max(near_pixels, context.cache_bytes / 3 / (in_[3] * form.terms.bytes))
+  const int64_t part = form.longest_sum > 0 ? ceil_div(terms, ceil_div(terms, form.longest_sum)) : terms;
+  const int64_t held = (form.terms.is_factored() || taps * dot_.groups == 1 ? part : in_[3]) * form.terms.bytes;
+
+  block_pixels_ = streams_ ? std::max(near_pixels, context.cache_bytes / (form.terms.is_factored() ? 6 : 3) / held)
                            : near_pixels * std::clamp<int64_t>(
-                                               near_bytes / form.terms.bytes / near_pixels / (in_[3] + out_[3]), 1, 16);
+                                               near_bytes / near_pixels / (held + out_[3] * form.terms.bytes), 1, 16);
 }
 
 void DotLayer::prepare(Context& context) {
   plan_band(context);
   const int64_t bytes = plan_phases();
+  const int64_t largest_block = std::min(2 * block_pixels_ + near_pixels, out_[1] * out_[2]);
+  for (const Phase& phase : phases_) {
+    const int64_t room = round_up(phase.terms.staged_count(largest_block) * int64_t{sizeof(float)}, cache_line);
+    weights_position_ = std::max(weights_position_, block_position_ + room);
+  }
   traits_.scratch_bytes = weights_position_ + (traits_.holds_weights ? 0 : bytes);
   if (!traits_.holds_weights) return;
   std::vector<int64_t> packing{kernels_.lanes, form_.terms.key(), form_.variant, run_, dot_.groups};
@@ -93,8 +101,6 @@ void DotLayer::plan_band(const Context& context) {
     return axis.reach == 1 && axis.first == 0 && axis.span(axis.steps()) <= size;
   };
   const bool is_planar = in_[3] > 1 && context.layout(context.node(id_).inputs[0]).strides[3] != 1;
-  const int64_t largest_block = std::min(2 * block_pixels_ + near_pixels, out_[1] * out_[2]);
-  band_position_ = weights_position_ = round_up(largest_block * int64_t{sizeof(int32_t)}, cache_line);
   band_steps_ = vertical_.steps();
   if (form_.is_native && run_ >= form_.terms.per_offset() && !is_planar && is_inside(vertical_, in_[1]) &&
       is_inside(horizontal_, in_[2]))
@@ -109,7 +115,7 @@ void DotLayer::plan_band(const Context& context) {
     unsupported("one window of a convolution on ", in_, " spans more than 2^31 elements");
   }
   // A group may reach past a short run, with weights of zero.
-  weights_position_ += round_up((terms + form_.terms.per_offset()) * form_.terms.bytes, cache_line);
+  block_position_ = round_up((terms + form_.terms.per_offset()) * form_.terms.bytes, cache_line);
 }
 
 std::vector<int32_t> DotLayer::run_starts(const AxisPhase& down, const AxisPhase& across) const {
@@ -123,20 +129,44 @@ std::vector<int32_t> DotLayer::run_starts(const AxisPhase& down, const AxisPhase
   return starts;
 }
 
+// A sum is cut between its runs, or within the only one.
+void DotLayer::add_phases(int64_t row, int64_t column, std::span<const Panel> served) {
+  constexpr int64_t depth_granule = 48;
+  const std::vector<int32_t> starts = run_starts(vertical_.phases[row], horizontal_.phases[column]);
+  const int64_t runs = std::ssize(starts);
+  const int64_t taps = run_ / depth_;
+  const int64_t wanted = form_.longest_sum > 0 ? ceil_div(runs * run_, form_.longest_sum) : 1;
+  const int64_t parts = runs * taps == 1 ? wanted : std::max<int64_t>(std::min(wanted, runs), 1);
+  for (int64_t part = 0; part < parts; ++part) {
+    const bool is_sliced = parts > 1 && runs == 1;
+    const Range own = is_sliced || parts == 1 ? Range{0, runs} : part_of({0, runs}, part, parts);
+    const Range depth = is_sliced ? part_of({0, depth_}, part, parts, depth_granule) : Range{0, depth_};
+    std::vector<int32_t> own_starts(starts.begin() + own.begin, starts.begin() + own.end);
+    if (is_sliced) own_starts[0] += static_cast<int32_t>(depth.begin);
+    phases_.push_back({row,
+                       column,
+                       {own.begin * taps, own.end * taps},
+                       depth,
+                       part == 0,
+                       part + 1 == parts,
+                       Terms(own_starts, taps * depth.size(), served)});
+  }
+}
+
 // Returns the size of the packed weights.
 int64_t DotLayer::plan_phases() {
   // The integers' corrections for each pixel take a panel of one channel.
   std::vector<Panel> served = panels_;
   if (form_.terms.is_integer) served.push_back(make_panels(kernels_, 1, 1, form_.terms, run_)[0]);
-  int64_t position = 0;
   for (int64_t row = 0; row < std::ssize(vertical_.phases); ++row) {
-    for (int64_t column = 0; column < std::ssize(horizontal_.phases); ++column) {
-      Terms terms(run_starts(vertical_.phases[row], horizontal_.phases[column]), run_, served);
-      Phase& phase = phases_.emplace_back(Phase{row, column, std::move(terms), {}});
-      phase.positions.reserve(panels_.size());
-      for (const Panel& panel : panels_) {
-        phase.positions.push_back(std::exchange(position, position + packed_bytes(phase.terms, panel)));
-      }
+    for (int64_t column = 0; column < std::ssize(horizontal_.phases); ++column) add_phases(row, column, served);
+  }
+  int64_t position = 0;
+  for (Phase& phase : phases_) {
+    phase.balances = std::exchange(position, position + phase.terms.staged_stride() * int64_t{sizeof(float)});
+    phase.positions.reserve(panels_.size());
+    for (const Panel& panel : panels_) {
+      phase.positions.push_back(std::exchange(position, position + packed_bytes(phase.terms, panel)));
     }
   }
   return position;
@@ -144,21 +174,24 @@ int64_t DotLayer::plan_phases() {
 
 void DotLayer::pack_all(const std::byte* weights, const Dims& strides, std::byte* packed, Range channels) const {
   for (const Phase& phase : phases_) {
+    const std::vector<int64_t>& down = vertical_.phases[phase.row].taps;
+    const std::vector<int64_t>& across = horizontal_.phases[phase.column].taps;
+    std::vector<FactoredPanel> factored;
     for (size_t index = 0; index < panels_.size(); ++index) {
       const Panel& panel = panels_[index];
       if (!panel.is_within(channels)) continue;
-      if (!traits_.holds_weights)
-        std::fill_n(packed + phase.positions[index], packed_bytes(phase.terms, panel), std::byte{});
-      int64_t term = 0;
-      for (const int64_t y : vertical_.phases[phase.row].taps) {
-        for (const int64_t x : horizontal_.phases[phase.column].taps) {
-          const int64_t corner = panel.channels.begin * strides[1] + y * strides[2] + x * strides[3];
-          pack(phase.terms, panel, matrix_at(weights + corner * weight_element_bytes_, strides[4], strides[1]), term,
-               packed + phase.positions[index]);
-          term += depth_;
-        }
+      std::byte* own = packed + phase.positions[index];
+      if (!traits_.holds_weights) std::fill_n(own, packed_bytes(phase.terms, panel), std::byte{});
+      if (form_.terms.is_factored()) factored.push_back({reinterpret_cast<float*>(own), panel.width});
+      for (int64_t tap = phase.taps.begin, term = 0; tap < phase.taps.end; ++tap, term += phase.depth.size()) {
+        const int64_t corner = panel.channels.begin * strides[1] + down[tap / across.size()] * strides[2] +
+                               across[tap % across.size()] * strides[3] + phase.depth.begin * strides[4];
+        pack(phase.terms, panel, matrix_at(weights + corner * weight_element_bytes_, strides[4], strides[1]),
+             {term, term + phase.depth.size()}, own);
       }
     }
+    if (phase.terms.staged_stride() > 0)
+      phase.terms.balance(kernels_, factored, reinterpret_cast<float*>(packed + phase.balances));
   }
 }
 
@@ -201,11 +234,11 @@ void DotLayer::run(const Operands& operands, Range rows, Range channels, std::by
   for (int64_t index = 0; index < bands; ++index) {
     const Range band = part_of(steps, index, bands);
     const Image& image = operands.inputs[0];
-    const Image input = band_row_terms_ > 0 ? fill_band(image, band, present, scratch + band_position_) : image;
+    const Image input = band_row_terms_ > 0 ? fill_band(image, band, present, scratch) : image;
     for (const Phase& phase : phases_) {
       const Range own{std::max(band.begin, ceil_div(rows.begin - phase.row, vertical_.spread)),
                       std::min(band.end, ceil_div(rows.end - phase.row, vertical_.spread))};
-      if (own.size() > 0) run_phase(operands, input, phase, own, channels, weights, scratch);
+      if (own.size() > 0) run_phase(operands, input, phase, own, channels, weights, scratch + block_position_);
     }
   }
 }
@@ -252,10 +285,10 @@ void DotLayer::run_phase(const Operands& whole, const Image& input, const Phase&
         args.paired = panel.paired;
         args.is_lone = panel.is_lone;
         args.channels = panel.channels.size();
-        multiply(args, {operands, y, x, phase, panel, args.input != last_input, scratch});
-        if (!panel.is_lone) epilogue_.complete(operands, y, x, args.pixels, panel.channels);
+        multiply(args, {operands, y, x, phase, panel, args.input != last_input, scratch, weights + phase.balances});
+        if (phase.is_last && !panel.is_lone) epilogue_.complete(operands, y, x, args.pixels, panel.channels);
       }
-      if (panels_[0].is_lone) epilogue_.complete(operands, y, x, args.pixels, channels);
+      if (phase.is_last && panels_[0].is_lone) epilogue_.complete(operands, y, x, args.pixels, channels);
     }
   }
 }

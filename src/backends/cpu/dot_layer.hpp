@@ -33,14 +33,23 @@ class DotLayer : public Layer {
     // Tells apart the packings of one constant that the above does not.
     int64_t variant = 0;
     bool may_pair = true;
+    // A longer sum is taken in parts, so that a panel of weights stays in the cache. 0 forbids that.
+    int64_t longest_sum = 0;
   };
 
   // A transposed convolution is an ordinary one for each phase: the outputs that lie `spread` apart. Others have one.
+  // Each part of a long sum counts as a phase too.
   struct Phase {
     int64_t row;
     int64_t column;
+    // Which of the phase's taps, and which input channels of each.
+    Range taps;
+    Range depth;
+    bool is_first;
+    bool is_last;
     Terms terms;
-    // Where each panel's weights begin in the packed form, in bytes.
+    // Where the balances of factored weights, and then each panel's weights, begin in the packed form, in bytes.
+    int64_t balances = 0;
     std::vector<int64_t> positions;
   };
 
@@ -53,8 +62,9 @@ class DotLayer : public Layer {
     const Panel& panel;
     // Whether the last call had other inputs.
     bool has_new_inputs;
-    // Room for 4 bytes a pixel, which stays as it is between calls.
+    // Room for the staged pixels, and for at least 4 bytes each, which stays as it is between calls.
     std::byte* scratch;
+    const std::byte* balances;
   };
 
   DotLayer(const Context& context, NodeId id, const Form& form);
@@ -64,9 +74,8 @@ class DotLayer : public Layer {
   // Writes the dense terms of `count` pixels, which are the rows of `pixels`.
   virtual void stage(const Matrix& pixels, int64_t count, std::byte* terms) const = 0;
   virtual int64_t packed_bytes(const Terms& terms, const Panel& panel) const = 0;
-  // Packs the `depth_` terms from number `first` on, in order. The rows of `weights` are terms, and its columns
-  // channels.
-  virtual void pack(const Terms& terms, const Panel& panel, const Matrix& weights, int64_t first,
+  // Packs the terms with these `numbers`, in order. The rows of `weights` are terms, and its columns channels.
+  virtual void pack(const Terms& terms, const Panel& panel, const Matrix& weights, Range numbers,
                     std::byte* packed) const = 0;
   // `args` lacks only what depends on the arithmetic; its weights are the packed panel's.
   virtual void multiply(DotArgs args, const Block& block) const = 0;
@@ -101,6 +110,7 @@ class DotLayer : public Layer {
   void plan_band(const Context& context);
   std::vector<int32_t> run_starts(const AxisPhase& down, const AxisPhase& across) const;
   int64_t plan_phases();
+  void add_phases(int64_t row, int64_t column, std::span<const Panel> served);
   void pack_all(const std::byte* weights, const Dims& strides, std::byte* packed, Range channels) const;
   Image fill_band(const Image& image, Range steps, Range present, std::byte* memory) const;
   void run_phase(const Operands& whole, const Image& input, const Phase& phase, Range rows, Range channels,
@@ -119,8 +129,8 @@ class DotLayer : public Layer {
   // 0 if the input is read where it lies.
   int64_t band_row_terms_ = 0;
   int64_t band_steps_ = 0;
-  // In the scratch memory, after the Block's.
-  int64_t band_position_ = 0;
+  // In the scratch memory, after the band.
+  int64_t block_position_ = 0;
   int64_t weights_position_ = 0;
   Constant::Elements packed_;
 };

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/cpu/dense_weights.hpp"
 #include "backends/cpu/dot_layer.hpp"
 #include "backends/cpu/narrow_weights.hpp"
 #include "backends/cpu/tape.hpp"
@@ -9,22 +10,24 @@
 namespace tercel::cpu {
 namespace {
 
-// A longer sum is taken in parts, so that a panel of weights stays in the cache.
+// In offsets.
 constexpr int64_t longest_sum = 1280;
 
 class FloatDotLayer final : public DotLayer {
  public:
   // With `halves`, the inputs too are rounded to the type that the weights are stored in.
-  FloatDotLayer(const Context& context, NodeId id, Storage storage, const HalfKernels* halves)
+  FloatDotLayer(const Context& context, NodeId id, const TermForm& form, Storage storage, const HalfKernels* halves)
       : DotLayer(context, id,
-                 {.terms = halves ? TermForm::of(*halves) : TermForm::of(context.kernels),
+                 {.terms = form,
                   .is_native = halves == nullptr,
                   .variant = static_cast<int64_t>(storage),
-                  .may_pair = storage == Storage::float32}),
+                  .may_pair = storage == Storage::float32,
+                  .longest_sum = form.is_factored() ? longest_sum / 2 : longest_sum * form.group}),
         storage_(storage),
         halves_(halves),
         weight_bytes_(storage == Storage::float32 ? 4 : 2) {
     if (storage != Storage::float32) traits_.description += text(halves ? " in " : " on ", name_of(storage));
+    if (form.is_factored()) traits_.description += " factored";
   }
 
  private:
@@ -51,18 +54,19 @@ class FloatDotLayer final : public DotLayer {
     return terms.packed_count(panel) * weight_bytes_;
   }
 
-  void pack(const Terms& terms, const Panel& panel, const Matrix& weights, int64_t first,
+  void pack(const Terms& terms, const Panel& panel, const Matrix& weights, Range numbers,
             std::byte* packed) const override {
+    const int64_t count = numbers.size();
     if (storage_ == Storage::float32)
-      return terms.pack(kernels_, panel, weights, first, depth_, reinterpret_cast<float*>(packed));
-    std::vector<float> wide(depth_ * panel.width);
+      return terms.pack(kernels_, panel, weights, numbers.begin, count, reinterpret_cast<float*>(packed));
+    std::vector<float> wide(count * panel.width);
     std::vector<uint16_t> narrow(wide.size());
-    kernels_.copy(weights, {wide.data(), panel.width, 1}, depth_, panel.channels.size());
+    kernels_.copy(weights, {wide.data(), panel.width, 1}, count, panel.channels.size());
     halves_ ? halves_->round({wide.data(), 0, 1}, {reinterpret_cast<float*>(narrow.data()), 0, 1}, 1, std::ssize(wide))
             : store_narrow(kernels_, storage_, wide, narrow.data());
-    for (int64_t term = 0; term < depth_; ++term) {
+    for (int64_t term = 0; term < count; ++term) {
       const uint16_t* from = narrow.data() + term * panel.width;
-      uint16_t* to = reinterpret_cast<uint16_t*>(packed) + terms.position(panel, first + term);
+      uint16_t* to = reinterpret_cast<uint16_t*>(packed) + terms.position(panel, numbers.begin + term);
       if (panel.terms == 1) {
         std::copy_n(from, panel.width, to);
       } else {
@@ -74,26 +78,17 @@ class FloatDotLayer final : public DotLayer {
   // Each part but the first takes the sums so far as its residual, and only the last applies the activation.
   void multiply(DotArgs args, const Block& block) const override {
     Sink sink = epilogue_.sink(block.operands, block.y, block.x, block.panel.channels.begin);
-    const Activation::Kind activation = sink.activation.kind;
-    const auto dot = halves_ ? halves_->dot : kernels_.dot;
-    args.storage = storage_;
-
-    for (int64_t left = args.depth; left > longest_sum;) {
-      DotArgs part = args;
-      part.depth = left / ceil_div(left, longest_sum) / 4 * 4;
-      part.straight = std::min(args.straight, static_cast<int32_t>(part.depth));
-      args.straight -= part.straight;
-      sink.activation.kind = Activation::Kind::none;
-      call(dot, part, sink);
+    if (!block.phase.is_last) sink.activation.kind = Activation::Kind::none;
+    if (!block.phase.is_first) {
       sink.bias = nullptr;
       sink.residual = sink.data;
       sink.residual_stride = sink.pixel_stride;
-      args.offsets += part.depth;
-      args.weights = static_cast<const std::byte*>(args.weights) + part.depth * block.panel.row_count() * weight_bytes_;
-      args.depth = left -= part.depth;
     }
-    sink.activation.kind = activation;
-    call(dot, args, sink);
+    args.storage = storage_;
+    if (block.panel.reading != Reading::factored) return call(halves_ ? halves_->dot : kernels_.dot, args, sink);
+    block.phase.terms.stage(kernels_, args, reinterpret_cast<const float*>(block.balances),
+                            reinterpret_cast<float*>(block.scratch), block.has_new_inputs);
+    call(kernels_.factored->dot, args, sink);
   }
 
   Storage storage_;
@@ -125,6 +120,18 @@ const HalfKernels* halves_for(const Context& context, const Node& node, Constant
   return pays && fits_range(context.halves->type, *weights.as<Known>()->constant, elements) ? context.halves : nullptr;
 }
 
+bool may_factor(const Context& context, const Node& node, Constant::Elements& elements) {
+  const Node& weights = context.node(node.inputs[1]);
+  return context.kernels.factored && weights.as<Known>() && weights.shape[0] == 1 && node.as<Dot>()->groups == 1 &&
+         node.shape[3] > context.kernels.lanes && is_dense(*weights.as<Known>()->constant, elements);
+}
+
+// A large model's matrix product may come again with any number of rows, and its weights are to be packed once.
+bool has_pixels_to_factor(const Context& context, const Node& node) {
+  constexpr int64_t fewest_pixels = 12;
+  return node.shape.slice(1, 3).count() >= fewest_pixels || context.weight_bytes > 64 * context.cache_bytes;
+}
+
 }  // namespace
 
 std::unique_ptr<Layer> make_float_dot_layer(Context& context, NodeId id) {
@@ -135,8 +142,14 @@ std::unique_ptr<Layer> make_float_dot_layer(Context& context, NodeId id) {
                           : context.kernels.has_halves && is_bound_by_weights(context, node)
                               ? exact_storage(*context.node(node.inputs[1]).as<Known>()->constant, weights)
                               : Storage::float32;
-  auto direct = std::make_unique<FloatDotLayer>(context, id, storage, halves);
-  if (auto winograd = make_float_winograd_layer(context, id, halves, direct->traits().cycles)) return winograd;
+  const TermForm form = halves ? TermForm::of(*halves) : TermForm::of(context.kernels);
+  auto direct = std::make_unique<FloatDotLayer>(context, id, form, storage, halves);
+  const bool factors = !halves && may_factor(context, node, weights);
+  if (factors && storage == Storage::float32 && has_pixels_to_factor(context, node)) {
+    auto factored = std::make_unique<FloatDotLayer>(context, id, TermForm::factored(), storage, nullptr);
+    if (factored->traits().cycles < direct->traits().cycles) direct = std::move(factored);
+  }
+  if (auto winograd = make_float_winograd_layer(context, id, halves, factors, direct->traits().cycles)) return winograd;
   direct->prepare(context);
   return direct;
 }

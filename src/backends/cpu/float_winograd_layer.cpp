@@ -30,9 +30,12 @@ WeightTransform weight_transform(int span, int taps) {
 
 class FloatWinogradLayer final : public WinogradLayer {
  public:
-  FloatWinogradLayer(const Context& context, NodeId id, int size, const HalfKernels* halves)
-      : WinogradLayer(context, id, size, halves ? TermForm::of(*halves) : TermForm::of(context.kernels)),
+  FloatWinogradLayer(const Context& context, NodeId id, int size, const TermForm& form, const HalfKernels* halves)
+      : WinogradLayer(context, id, size, form),
         halves_(halves),
+        dot_(halves               ? halves->dot
+             : form.is_factored() ? kernels_.factored->dot
+                                  : kernels_.dot),
         zeros_(in_[3]) {
     if (halves) traits_.description += text(" in ", name_of(halves->type));
   }
@@ -48,7 +51,7 @@ class FloatWinogradLayer final : public WinogradLayer {
   }
 
   void multiply(const DotArgs& args, float* products, int64_t tile_stride) const override {
-    (halves_ ? halves_->dot : kernels_.dot)(args, {.data = products, .pixel_stride = tile_stride});
+    dot_(args, {.data = products, .pixel_stride = tile_stride});
   }
 
   void transform_outputs(const WinogradTiles& tiles, const Operands& operands, Range rows,
@@ -89,16 +92,23 @@ class FloatWinogradLayer final : public WinogradLayer {
   }
 
   const HalfKernels* halves_;
+  decltype(Kernels::dot) dot_;
   std::vector<float> zeros_;
 };
 
 }  // namespace
 
 std::unique_ptr<Layer> make_float_winograd_layer(Context& context, NodeId id, const HalfKernels* halves,
-                                                 double cycles_to_beat) {
+                                                 bool may_factor, double cycles_to_beat) {
   const WinogradLayer::Kind kind = WinogradLayer::kind_of(context, id);
   if (kind == WinogradLayer::Kind::unsuited) return nullptr;
   std::unique_ptr<WinogradLayer> best;
+  const auto consider = [&](int size, const TermForm& form, const HalfKernels* own) {
+    auto layer = std::make_unique<FloatWinogradLayer>(context, id, size, form, own);
+    if (layer->traits().cycles >= cycles_to_beat) return;
+    cycles_to_beat = layer->traits().cycles;
+    best = std::move(layer);
+  };
   for (const int size : {2, 4, 6}) {
     if (kind == WinogradLayer::Kind::line && size + context.node(id).as<Dot>()->window[0].size - 1 != largest_span)
       continue;
@@ -106,10 +116,9 @@ std::unique_ptr<Layer> make_float_winograd_layer(Context& context, NodeId id, co
     const int longest = halves && halves->type == Storage::float16 ? 4 : 2;
     const bool may_round = kind == WinogradLayer::Kind::square && size <= longest &&
                            context.node(context.node(id).inputs[0]).shape[3] >= 4;
-    auto layer = std::make_unique<FloatWinogradLayer>(context, id, size, may_round ? halves : nullptr);
-    if (layer->traits().cycles >= cycles_to_beat) continue;
-    cycles_to_beat = layer->traits().cycles;
-    best = std::move(layer);
+    const HalfKernels* own = may_round ? halves : nullptr;
+    consider(size, own ? TermForm::of(*own) : TermForm::of(context.kernels), own);
+    if (may_factor) consider(size, TermForm::factored(), nullptr);
   }
   if (best) best->prepare(context);
   return best;

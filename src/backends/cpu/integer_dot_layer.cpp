@@ -43,12 +43,13 @@ class IntegerDotLayer final : public DotLayer {
     return correction_bytes(panel) + terms.packed_count(panel) * integer_.term_bytes();
   }
 
-  void pack(const Terms& terms, const Panel& panel, const Matrix& weights, int64_t first,
+  void pack(const Terms& terms, const Panel& panel, const Matrix& weights, Range numbers,
             std::byte* packed) const override {
     const IntegerForm form = integer_;  // a copy, which the stores cannot alias
     auto* corrections = reinterpret_cast<int32_t*>(packed);
-    for (int64_t term = 0; term < depth_; ++term) {
-      std::byte* row = packed + correction_bytes(panel) + terms.position(panel, first + term) * form.term_bytes();
+    for (int64_t term = 0; term < numbers.size(); ++term) {
+      std::byte* row =
+          packed + correction_bytes(panel) + terms.position(panel, numbers.begin + term) * form.term_bytes();
       for (int64_t c = 0, channels = panel.channels.size(); c < channels; ++c) {
         const int32_t weight = form.weight(weights.data, term * weights.row_stride + c * weights.column_stride);
         form.set_term(row, c * panel.terms, weight + form.weight_shift());

@@ -5,20 +5,17 @@
 #include <limits>
 #include <vector>
 
+#include "backends/cpu/constant_keys.hpp"
 #include "backends/cpu/tape.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel::cpu {
 namespace {
 
-// Keys of what is kept with a constant here. Those of packed weights begin with a positive number.
-constexpr int64_t bound_key = -1;
-constexpr int64_t narrow_key = -2;
-
 // The largest sum of |element - zero| over the elements whose number, divided by `inner`, leaves one remainder modulo
-// `outputs`. It is kept with the constant, so that a later plan reads nothing.
+// `outputs`.
 double largest_sum(const Constant& constant, int32_t zero, int64_t outputs, int64_t inner) {
-  const auto kept = constant.packed({bound_key, zero, outputs, inner}, [&] {
+  return kept_answer<double>(constant, {key_of(Kept::largest_sum), zero, outputs, inner}, [&] {
     std::vector<double> sums(outputs);
     const Constant::Elements elements = constant.elements();
     with_element_type(constant.type(), [&]<class T>(std::type_identity<T>) {
@@ -27,10 +24,8 @@ double largest_sum(const Constant& constant, int32_t zero, int64_t outputs, int6
             std::abs(static_cast<double>(reinterpret_cast<const T*>(elements.get())[i]) - zero);
       }
     });
-    const auto largest = std::make_shared<double>(std::ranges::max(sums));
-    return Constant::Elements(largest, reinterpret_cast<const std::byte*>(largest.get()));
+    return std::ranges::max(sums);
   });
-  return *reinterpret_cast<const double*>(kept.get());
 }
 
 }  // namespace
@@ -66,7 +61,7 @@ IntegerForm::IntegerForm(const Context& context, const Node& node)
       has_signed_weights_(context.node(node.inputs[1]).type == DType::int8) {
   if (image_type_ != DType::int16) return;
   const Constant& bias = *context.node(node.inputs[2]).as<Known>()->constant;
-  narrow_bias_ = bias.packed({narrow_key}, [&] {
+  narrow_bias_ = bias.packed({key_of(Kept::narrow_bias)}, [&] {
     const auto memory = allocate_bytes(node.shape[3] * int64_t{sizeof(int32_t)});
     std::copy_n(reinterpret_cast<const int64_t*>(bias.elements().get()), node.shape[3],
                 reinterpret_cast<int32_t*>(memory.get()));

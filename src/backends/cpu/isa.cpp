@@ -18,6 +18,7 @@ namespace avx512 { extern const Kernels kernels; }
 namespace avxvnni { extern const IntegerKernels integer_kernels; }
 namespace avx512vnni { extern const IntegerKernels integer_kernels; }
 namespace avx512bf16 { extern const HalfKernels half_kernels; }
+namespace zen4 { extern const FactoredKernels factored_kernels; }
 namespace neon { extern const Kernels kernels; }
 namespace dotprod { extern const IntegerKernels integer_kernels; extern const HalfKernels half_kernels; }
 namespace i8mm { extern const IntegerKernels integer_kernels; extern const HalfKernels half_kernels; }
@@ -25,11 +26,12 @@ namespace i8mm { extern const IntegerKernels integer_kernels; extern const HalfK
 
 namespace {
 
-Kernels extended(Kernels kernels, const char* name, const IntegerKernels& integers,
-                 const HalfKernels* halves = nullptr) {
+Kernels extended(Kernels kernels, const char* name, const IntegerKernels& integers, const HalfKernels* halves = nullptr,
+                 const FactoredKernels* factored = nullptr) {
   kernels.name = name;
   kernels.integers = &integers;
   kernels.halves = halves;
+  kernels.factored = factored;
   return kernels;
 }
 
@@ -44,13 +46,17 @@ std::vector<std::pair<const Kernels*, bool>> instruction_sets() {
   static const Kernels with_avx512_vnni = extended(avx512::kernels, "avx512vnni", avx512vnni::integer_kernels);
   static const Kernels with_bf16 =
       extended(avx512::kernels, "avx512bf16", avx512vnni::integer_kernels, &avx512bf16::half_kernels);
+  static const Kernels with_adders = extended(avx512::kernels, "zen4", avx512vnni::integer_kernels,
+                                              &avx512bf16::half_kernels, &zen4::factored_kernels);
   const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
+  const bool has_bf16 = has_vnni && __builtin_cpu_supports("avx512bf16");
   return {{&sse2::kernels, true},
           {&avx2::kernels, has_avx2},
           {&with_avx_vnni, has_avx2 && __builtin_cpu_supports("avxvnni")},
           {&avx512::kernels, has_avx512},
           {&with_avx512_vnni, has_vnni},
-          {&with_bf16, has_vnni && __builtin_cpu_supports("avx512bf16")}};
+          {&with_bf16, has_bf16},
+          {&with_adders, has_bf16 && __builtin_cpu_is("amd")}};
 #else
   const auto has = [](uint64_t entry, uint64_t bits) { return (getauxval(entry) & bits) == bits; };
   const bool has_dotprod = has(AT_HWCAP, HWCAP_ASIMDDP | HWCAP_FPHP | HWCAP_ASIMDHP);

@@ -119,7 +119,7 @@ std::unique_ptr<Layer> make_integer_depthwise_layer(Context& context, NodeId id)
 std::unique_ptr<Layer> make_map_layer(const Context& context, NodeId id);
 // Null unless the Dot suits Winograd's algorithm and is estimated to take under `cycles_to_beat` with it.
 std::unique_ptr<Layer> make_float_winograd_layer(Context& context, NodeId id, const HalfKernels* halves,
-                                                 double cycles_to_beat);
+                                                 bool may_factor, double cycles_to_beat);
 std::unique_ptr<Layer> make_integer_winograd_layer(Context& context, NodeId id, double cycles_to_beat);
 // For a Depthwise or a Pool on floats.
 std::unique_ptr<Layer> make_window_layer(const Context& context, NodeId id);

@@ -5,13 +5,10 @@
 #include <cmath>
 #include <cstring>
 
+#include "backends/cpu/constant_keys.hpp"
+
 namespace tercel::cpu {
 namespace {
-
-// Of what is kept with a constant here.
-constexpr int64_t brain_float_key = -4;
-constexpr int64_t half_key = -16;
-constexpr int64_t half_range_key = -17;
 
 constexpr float least_normal_half = 0x1p-14F;
 constexpr float largest_half = 65504;
@@ -25,8 +22,8 @@ constexpr auto is_half = [](float x) {
 
 // Whether `holds` for every weight. The answer is kept with them under `key`.
 template <class Holds>
-bool all_are(const Constant& weights, int64_t key, Constant::Elements& elements, const Holds& holds) {
-  const auto kept = weights.packed({key}, [&] {
+bool all_are(const Constant& weights, Kept key, Constant::Elements& elements, const Holds& holds) {
+  return kept_answer<bool>(weights, {key_of(key)}, [&] {
     const Constant& base = *weights.as_view().first;
     if (!elements) elements = base.unaligned_elements();
     bool all = true;
@@ -35,23 +32,21 @@ bool all_are(const Constant& weights, int64_t key, Constant::Elements& elements,
       std::memcpy(&x, elements.get() + index * sizeof x, sizeof x);
       all = holds(x);
     }
-    const auto answer = std::make_shared<std::byte>(static_cast<std::byte>(all));
-    return Constant::Elements(answer);
+    return all;
   });
-  return *kept != std::byte{};
 }
 
 }  // namespace
 
 Storage exact_storage(const Constant& weights, Constant::Elements& elements) {
   const auto is_brain_float = [](float x) { return std::bit_cast<uint32_t>(x) % (1U << 16U) == 0; };
-  if (all_are(weights, brain_float_key, elements, is_brain_float)) return Storage::bfloat16;
-  return all_are(weights, half_key, elements, is_half) ? Storage::float16 : Storage::float32;
+  if (all_are(weights, Kept::is_bfloat16, elements, is_brain_float)) return Storage::bfloat16;
+  return all_are(weights, Kept::is_float16, elements, is_half) ? Storage::float16 : Storage::float32;
 }
 
 bool fits_range(Storage storage, const Constant& weights, Constant::Elements& elements) {
   return storage == Storage::bfloat16 ||
-         all_are(weights, half_range_key, elements, [](float x) { return std::abs(x) <= largest_half; });
+         all_are(weights, Kept::fits_float16, elements, [](float x) { return std::abs(x) <= largest_half; });
 }
 
 void store_narrow(const Kernels& kernels, Storage storage, std::span<const float> weights, uint16_t* to) {

@@ -2,14 +2,22 @@
 
 #include <algorithm>
 
+#include "backends/cpu/tape.hpp"
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
+namespace {
+
+// The terms in a block of a staged pixel, and in each third of it.
+constexpr int64_t whole_third = 16;
+constexpr int64_t whole_block = 3 * whole_third;
+
+}  // namespace
 
 std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, const TermForm& form,
                                int64_t run) {
   const int64_t terms = form.per_offset();
-  if (form.is_half()) run = 0;
+  if (form.is_half() || form.is_factored()) run = 0;
   const int64_t per_group = channels / groups;
   std::vector<Panel> panels;
   // Very few channels would leave most of each vector empty, so there the vectors run along the terms.
@@ -25,7 +33,9 @@ std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t
       kernels.has_pairs && run >= 2 * terms && 5 * round_up(run, 2 * terms) <= 6 * round_up(run, terms);
   // An odd half vector goes, with the whole one before it, to a panel of its own.
   const int64_t even = may_pair && halves % 2 == 1 ? std::max<int64_t>(halves - 3, 0) * half : per_group;
-  const int64_t count = ceil_div(even, kernels.lanes * kernels.panel_vectors);
+  // Factored tiles are best three vectors wide, and are short of loads at two.
+  const int64_t widest = form.is_factored() && ceil_div(even, kernels.lanes) != 4 ? 3 : kernels.panel_vectors;
+  const int64_t count = ceil_div(even, kernels.lanes * widest);
   panels.reserve(groups * (count + 1));
   for (int64_t group = 0; group < groups; ++group) {
     const int64_t first = group * per_group;
@@ -51,6 +61,16 @@ Terms::Terms(std::span<const int32_t> starts, int64_t run, std::span<const Panel
     : runs_(std::ssize(starts)),
       run_(run),
       straight_groups_(panels[0].reading == Reading::lanes ? run / panels[0].terms / 4 * 4 : 0) {
+  if (panels[0].reading == Reading::factored) {
+    starts_.assign(starts.begin(), starts.end());
+    staged_stride_ = runs_ * round_up(run, whole_block);
+    offsets_[0].reserve(runs_ * ceil_div(run, 3));
+    for (int64_t start = 0; start < staged_stride_; start += round_up(run, whole_block)) {
+      for (int64_t i = 0; i < ceil_div(run, 3); ++i)
+        offsets_[0].push_back(static_cast<int32_t>(start + i / whole_third * whole_block + i % whole_third));
+    }
+    return;
+  }
   for (const Panel& panel : panels) {
     std::vector<int32_t>& offsets = offsets_[panel.paired ? 1 : 0];
     if (!offsets.empty()) continue;
@@ -74,20 +94,60 @@ int64_t Terms::row_of(const Panel& panel, int64_t run, int64_t group) const {
   return straight() + run * (ceil_div(run_, panel.terms) - straight_groups_) + group - straight_groups_;
 }
 
+int64_t Terms::third_at(int64_t in_run) const {
+  return std::min(whole_third, ceil_div(run_ - in_run / whole_block * whole_block, 3));
+}
+
 int64_t Terms::position(const Panel& panel, int64_t term) const {
   const int64_t in_run = term % run_;
+  if (panel.reading == Reading::factored) {
+    const int64_t in_block = in_run % whole_block;
+    const int64_t row =
+        term / run_ * ceil_div(run_, 3) + in_run / whole_block * whole_third + in_block % third_at(in_run);
+    return panel.header_count() + row * panel.row_count() + in_block / third_at(in_run) * panel.width;
+  }
   const int64_t row = row_of(panel, term / run_, in_run / panel.terms);
   return row * panel.row_count() + in_run - std::min(in_run / panel.terms * panel.terms, last_start(panel.terms));
 }
 
 void Terms::pack(const Kernels& kernels, const Panel& panel, const Matrix& weights, int64_t first, int64_t count,
                  float* packed) const {
-  const int64_t at_once =
-      panel.terms == 1 && (straight_groups_ == 0 || straight_groups_ == run_ || runs_ == 1) ? count : 1;
+  int64_t at_once = panel.terms == 1 && (straight_groups_ == 0 || straight_groups_ == run_ || runs_ == 1) ? count : 1;
   for (int64_t i = 0; i < count; i += at_once) {
+    if (panel.reading == Reading::factored) {
+      const int64_t in_run = (first + i) % run_;
+      at_once = std::min(count - i, third_at(in_run) - in_run % whole_block % third_at(in_run));
+    }
     kernels.copy({weights.data + i * weights.row_stride, weights.row_stride, weights.column_stride},
-                 {packed + position(panel, first + i), panel.width, panel.terms}, at_once, panel.channels.size());
+                 {packed + position(panel, first + i), panel.row_count(), panel.terms}, at_once, panel.channels.size());
   }
+}
+
+void Terms::balance(const Kernels& kernels, std::span<const FactoredPanel> packed, float* balances) const {
+  kernels.factored->balance(packed.data(), std::ssize(packed), offsets_[0].data(), std::ssize(offsets_[0]), balances);
+}
+
+void Terms::stage(const Kernels& kernels, DotArgs& args, const float* balances, float* staged, bool is_new) const {
+  if (is_new) {
+    DotArgs runs = args;
+    runs.offsets = starts_.data();
+    runs.depth = runs_;
+    runs.channels = run_;
+    runs.weights = balances;
+    call(kernels.factored->stage, runs, staged, staged_stride_);
+  }
+  args.input = staged;
+  args.pixel_stride = staged_stride_;
+  args.left_in_row = args.pixels + 1;
+}
+
+double product_cycles(const Kernels& kernels, const TermForm& form, int64_t runs, int64_t run, int64_t width) {
+  const double vectors = static_cast<double>(width) / static_cast<double>(kernels.lanes);
+  if (!form.is_factored()) return static_cast<double>(runs * run) * vectors / static_cast<double>(2 * form.speed());
+  // As measured: three terms take 1.1 cycles. The rest is for staging, and for scaling the sums.
+  constexpr double block_cycles = 12;
+  return (1.1 * static_cast<double>(runs * ceil_div(run, 3)) + 1) * std::max(vectors, 1.7) +
+         block_cycles * static_cast<double>(runs * ceil_div(run, whole_block) + 1);
 }
 
 std::vector<int64_t> channel_starts(const std::vector<Panel>& panels) {

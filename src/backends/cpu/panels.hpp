@@ -13,6 +13,7 @@ namespace tercel::cpu {
 struct TermForm {
   static TermForm of(const Kernels& kernels) { return {sizeof(float), 1, kernels.reading}; }
   static TermForm of(const HalfKernels& kernels) { return {sizeof(uint16_t), kernels.group, kernels.reading}; }
+  static TermForm factored() { return {sizeof(float), 1, Reading::factored}; }
   static TermForm of(const IntegerKernels& kernels) {
     return {int64_t{sizeof(int32_t)} / kernels.group, kernels.group, kernels.reading, true};
   }
@@ -20,6 +21,7 @@ struct TermForm {
   int64_t per_offset() const { return reading == Reading::squares ? 2 * group : group; }
   // The multiplies that take the time of one on floats.
   int64_t speed() const { return int64_t{sizeof(float)} / bytes; }
+  bool is_factored() const { return reading == Reading::factored; }
   bool is_half() const { return !is_integer && bytes == sizeof(uint16_t); }
   // Tells packings apart.
   int64_t key() const { return (bytes * 8 + group) * 8 + static_cast<int64_t>(reading) * 2 + (is_integer ? 1 : 0); }
@@ -47,7 +49,8 @@ struct Panel {
 
   bool is_within(Range range) const { return channels.begin >= range.begin && channels.begin < range.end; }
   // The packed weights for one of the kernel's offsets.
-  int64_t row_count() const { return terms * width; }
+  int64_t row_count() const { return (reading == Reading::factored ? 3 : terms) * width; }
+  int64_t header_count() const { return reading == Reading::factored ? factored_header_rows * width : 0; }
 };
 
 // Panels of nearly equal widths, none of which crosses a group, for a kernel that takes its terms from runs of
@@ -59,7 +62,8 @@ int64_t total_width(const std::vector<Panel>& panels);
 
 // The terms of a sum, in runs of `run` that lie side by side in the input. Groups are formed within each run; the last
 // group moves back to end with the run, and has weights of zero for the terms that it meets a second time. For
-// Reading::lanes, the whole fours of groups of all runs come first.
+// Reading::lanes, the whole fours of groups of all runs come first. For Reading::factored, the offsets lead into a
+// staged pixel.
 class Terms {
  public:
   // `starts` has the offset of each run. It serves the panels that are like one of `panels`.
@@ -69,14 +73,26 @@ class Terms {
   const std::vector<int32_t>& offsets(const Panel& panel) const { return offsets_[panel.paired ? 1 : 0]; }
   // See DotArgs.
   int32_t straight() const { return static_cast<int32_t>(runs_ * straight_groups_); }
-  int64_t packed_count(const Panel& panel) const { return std::ssize(offsets(panel)) * panel.row_count(); }
+  int64_t packed_count(const Panel& panel) const {
+    return panel.header_count() + std::ssize(offsets(panel)) * panel.row_count();
+  }
   // Of the first channel's weight for `term` among the packed ones. The next channel's is `panel.terms` further.
   int64_t position(const Panel& panel, int64_t term) const;
   // Packs `count` float terms from number `first` on. The rows of `weights` are terms, and its columns channels.
   void pack(const Kernels& kernels, const Panel& panel, const Matrix& weights, int64_t first, int64_t count,
             float* packed) const;
 
+  // These are for Reading::factored, and count floats. There are as many balances as a staged pixel has floats.
+  int64_t staged_stride() const { return staged_stride_; }
+  int64_t staged_count(int64_t pixels) const { return pixels * staged_stride_ + 2 * (pixels + 3); }
+  // `packed` are the panels, with all their weights in place.
+  void balance(const Kernels& kernels, std::span<const FactoredPanel> packed, float* balances) const;
+  // Stages the pixels of `args`, whose input is then the staged one.
+  void stage(const Kernels& kernels, DotArgs& args, const float* balances, float* staged, bool is_new) const;
+
  private:
+  // The terms in each third of the block that has this one of a run.
+  int64_t third_at(int64_t in_run) const;
   // Where in a run its last group begins.
   int64_t last_start(int64_t group) const;
   // The number of the offset for one group of one run.
@@ -88,7 +104,12 @@ class Terms {
   int64_t run_;
   // In each run.
   int64_t straight_groups_;
+  std::vector<int32_t> starts_;
+  int64_t staged_stride_ = 0;
 };
+
+// Of a product's arithmetic for one pixel, with `runs` of `run` terms.
+double product_cycles(const Kernels& kernels, const TermForm& form, int64_t runs, int64_t run, int64_t width);
 
 // For a layer whose arithmetic takes `cycles`, while its weights stream in from beyond the cache.
 double with_streaming(double cycles, int64_t weight_bytes);

@@ -42,15 +42,16 @@ WinogradLayer::WinogradLayer(const Context& context, NodeId id, int size, const 
       window_(context.node(id).as<Dot>()->window),
       form_(form),
       per_row_(is_line_ ? window_[0].dilation : ceil_div(out_[2], size)),
-      input_lanes_(round_up(ceil_div(in_[3], form.is_integer ? form.group : 1), kernels_.lanes)),
+      input_lanes_(std::max(terms_.staged_stride(),
+                            round_up(ceil_div(in_[3], form.is_integer ? form.group : 1), kernels_.lanes))),
       product_lanes_(round_up(std::ranges::max(panels_, {}, &Panel::width).width, kernels_.lanes)) {
   constexpr int64_t least_tiles = 12;
   constexpr int64_t least_streaming_tiles = 32;
   traits_.row_granule = size * window_[0].dilation;
   const int64_t tiles = ceil_div(out_[1], traits_.row_granule) * per_row_;
   const int64_t weight_lanes = ceil_div(in_[3], form.speed()) * total_width(panels_);
-  traits_.description =
-      text(form.is_integer ? "integer winograd" : "winograd", size, ' ', window_[0].size, 'x', window_[1].size);
+  traits_.description = text(form.is_integer ? "integer winograd" : "winograd", size, ' ', window_[0].size, 'x',
+                             window_[1].size, form.is_factored() ? " factored" : "");
   traits_.multiplies = tiles * positions_ * in_[3] * out_[3];
   traits_.is_integer = form.is_integer;
   traits_.weight_bytes = positions_ * weight_lanes * lane_bytes;
@@ -67,31 +68,49 @@ WinogradLayer::WinogradLayer(const Context& context, NodeId id, int size, const 
   const auto vectors = static_cast<double>(tiles * positions_) / static_cast<double>(kernels_.lanes);
   const double starved = std::max(1.0, 4.0 / static_cast<double>(tiles));  // too few tiles to hide the latency
   const int64_t passes = streams ? ceil_div(tiles, block_tiles_) : 1;
-  traits_.cycles += vectors * static_cast<double>(input_lanes_ + total_width(panels_)) * transform_cycles +
-                    with_streaming(starved * vectors * static_cast<double>(weight_lanes) / 2,
-                                   traits_.weight_bytes + (passes - 1) * traits_.weight_bytes / 2);
+  traits_.cycles +=
+      vectors *
+          static_cast<double>(round_up(ceil_div(in_[3], form.is_integer ? form.group : 1), kernels_.lanes) +
+                              total_width(panels_)) *
+          transform_cycles +
+      with_streaming(starved * static_cast<double>(tiles * positions_) *
+                         product_cycles(kernels_, form, 1, in_[3], total_width(panels_)),
+                     traits_.weight_bytes + (passes - 1) * traits_.weight_bytes / 2);
 }
 
 void WinogradLayer::prepare(Context& context) {
   const Constant& weights = *context.node(context.node(id_).inputs[1]).as<Known>()->constant;
   packed_ = weights.packed({kernels_.lanes, size_, form_.key(), variant_}, [&] {
-    int64_t bytes = 0;
+    int64_t bytes = positions_ * balance_bytes();
     for (const Panel& panel : panels_) bytes += positions_ * packed_bytes(panel);
     const auto memory = context.pages.allocate(bytes);
     const Constant::Elements elements = weights.elements();
-    std::byte* packed = memory.get();
+    std::byte* packed = memory.get() + positions_ * balance_bytes();
     for (const Panel& panel : panels_)
       pack(elements.get(), panel, std::exchange(packed, packed + positions_ * packed_bytes(panel)));
+    if (form_.is_factored()) balance(memory.get());
     return memory;
   });
 }
 
+void WinogradLayer::balance(std::byte* packed) const {
+  for (int64_t position = 0; position < positions_; ++position) {
+    std::vector<FactoredPanel> own;
+    std::byte* next = packed + positions_ * balance_bytes();
+    for (const Panel& panel : panels_) {
+      own.push_back({reinterpret_cast<float*>(next + position * packed_bytes(panel)), panel.width});
+      next += positions_ * packed_bytes(panel);
+    }
+    terms_.balance(kernels_, own, reinterpret_cast<float*>(packed + position * balance_bytes()));
+  }
+}
+
 int64_t WinogradLayer::position_stride(int64_t tile_lanes) const {
-  return round_up(block_tiles_ * tile_lanes, 32) + 16;
+  return round_up(form_.is_factored() ? block_tiles_ * (tile_lanes + 2) + 6 : block_tiles_ * tile_lanes, 32) + 16;
 }
 
 WinogradTiles WinogradLayer::multiply_positions(const WinogradTiles& inputs, const Panel& panel,
-                                                const std::byte* weights) const {
+                                                const std::byte* weights, bool is_first) const {
   WinogradTiles products = inputs;
   products.channels = panel.channels.size();
   products.transformed += positions_ * inputs.position_stride;
@@ -108,7 +127,11 @@ WinogradTiles WinogradLayer::multiply_positions(const WinogradTiles& inputs, con
                .channels = panel.width};
   const int64_t weight_stride = packed_bytes(panel);
   for (int64_t position = 0; position < positions_; ++position) {
-    args.input = inputs.transformed + position * inputs.position_stride;
+    float* input = inputs.transformed + position * inputs.position_stride;
+    args.input = input;
+    if (form_.is_factored() && is_first)
+      terms_.stage(kernels_, args, reinterpret_cast<const float*>(packed_.get() + position * balance_bytes()), input,
+                   true);
     args.weights = weights + position * weight_stride;
     multiply(args, products.transformed + position * products.position_stride, products.tile_stride);
   }
@@ -132,11 +155,12 @@ void WinogradLayer::run(const Operands& operands, Range rows, Range channels, st
                                .position_stride = position_stride(input_lanes_),
                                .tile_stride = input_lanes_};
     transform_inputs(inputs, input, rows.begin - window_[0].before, -window_[1].before);
-    const std::byte* next_weights = packed_.get();
+    const std::byte* next_weights = packed_.get() + positions_ * balance_bytes();
     for (const Panel& panel : panels_) {
       const std::byte* weights = std::exchange(next_weights, next_weights + positions_ * packed_bytes(panel));
       if (panel.is_within(channels))
-        transform_outputs(multiply_positions(inputs, panel, weights), operands, rows, panel.channels.begin);
+        transform_outputs(multiply_positions(inputs, panel, weights, panel.channels.begin == channels.begin), operands,
+                          rows, panel.channels.begin);
     }
     const int64_t whole_rows = std::min(rows.size(), block.end / per_row_ * traits_.row_granule);
     const Range fresh{rows.begin + std::exchange(completed, whole_rows), rows.begin + whole_rows};

@@ -45,7 +45,11 @@ class WinogradLayer : public Layer {
   int64_t packed_bytes(const Panel& panel) const { return terms_.packed_count(panel) * form_.bytes; }
   // An odd number of cache lines, so that the positions of a tile fall into different sets.
   int64_t position_stride(int64_t tile_lanes) const;
-  WinogradTiles multiply_positions(const WinogradTiles& inputs, const Panel& panel, const std::byte* weights) const;
+  // Factored weights have the balances for each position before all the panels.
+  int64_t balance_bytes() const { return terms_.staged_stride() * form_.bytes; }
+  void balance(std::byte* packed) const;
+  WinogradTiles multiply_positions(const WinogradTiles& inputs, const Panel& panel, const std::byte* weights,
+                                   bool is_first) const;
 
   Window window_;
   TermForm form_;

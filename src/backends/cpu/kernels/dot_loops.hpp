@@ -96,6 +96,44 @@ HWY_INLINE void multiply(const DotArgs& args, Cursor& cursor, typename Math::Sum
   cursor.prefetch = prefetch;
 }
 
+template <int Pixels, int Vectors>
+HWY_INLINE void multiply_factors(const DotArgs& args, Cursor& cursor, Vec (&sums)[Pixels][Vectors]) {
+  const float* inputs[Pixels];
+  next_pixels(args, cursor, inputs);
+  const auto* weights = static_cast<const float*>(args.weights);
+  const char* prefetch = cursor.prefetch;
+  const int64_t prefetch_step = cursor.prefetch_step;
+  const auto load_row = [&](Vec(&row)[Vectors]) TERCEL_INLINE_LAMBDA {
+    TERCEL_UNROLL
+    for (int v = 0; v < Vectors; ++v, weights += lanes) row[v] = in_register(Whole::load(weights));
+    if constexpr (Pixels > 1) __builtin_prefetch(prefetch, 0, 2);
+    prefetch += prefetch_step;
+  };
+  for (const int32_t *offset = args.offsets, *end = offset + args.depth; offset != end; ++offset) {
+    const int64_t at = *offset;
+    Vec first[Vectors];
+    Vec second[Vectors];
+    load_row(first);
+    load_row(second);
+    TERCEL_UNROLL
+    for (int p = 0; p < Pixels; ++p) {
+      const Vec a = splat(inputs[p][at]);
+      const Vec b = splat(inputs[p][at + lanes]);
+      TERCEL_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums[p][v] = hn::MulAdd(a + second[v], b + first[v], sums[p][v]);
+    }
+    Vec third[Vectors];
+    load_row(third);
+    TERCEL_UNROLL
+    for (int p = 0; p < Pixels; ++p) {
+      const Vec c = splat(inputs[p][at + 2 * lanes]);
+      TERCEL_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums[p][v] = hn::MulAdd(c, third[v], sums[p][v]);
+    }
+  }
+  cursor.prefetch = prefetch;
+}
+
 // Whether the products are first summed in a narrower type, with two vectors of channels in one register.
 template <class Math>
 inline constexpr bool has_partial_sums = requires { typename Math::Partial; };

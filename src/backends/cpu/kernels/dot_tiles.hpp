@@ -15,6 +15,7 @@ namespace tercel::cpu::TERCEL_ISA {
 template <class Math>
 constexpr int most_pixels(int vectors) {
   if (has_partial_sums<Math>) return least(8, (registers - 3) / (vectors + (vectors + 1) / 2 + 1));
+  if (Math::reading == Reading::factored) return least(8, (registers - 4 - 2 * vectors) / vectors);
   // Weights that are widened or reordered as they are loaded take more registers.
   const bool is_plain = sizeof(typename Math::Weight) == 4 && sizeof(typename Math::Input) != 2;
   if (Math::reading == Reading::lanes) return least(8, (registers - (is_plain ? 2 : 4)) / (vectors + 1));
@@ -52,6 +53,8 @@ HWY_NOINLINE void dot_tiles(const DotArgs& args, const Math& math, int64_t tiles
         multiply_lanes<Math>(args, cursor, sums);
       } else if constexpr (Math::reading == Reading::squares) {
         multiply_squares<Math>(args, cursor, sums);
+      } else if constexpr (Math::reading == Reading::factored) {
+        multiply_factors(args, cursor, sums);
       } else {
         multiply<Math, false>(args, cursor, sums);
       }
@@ -83,7 +86,7 @@ HWY_INLINE void dot_panel(int64_t vectors, const DotArgs& args, const SinkType& 
   const Math<vectors_out(Paired, Vectors)> math(args, sink);
   if (args.pixels == 1) return dot_tiles_of<Paired, Vectors, 1>(1, args, math, 1, cursor);
   if (args.prefetch) {
-    cursor.prefetch += args.depth * row_bytes * granule;
+    cursor.prefetch += args.depth * row_bytes * (Math<1>::reading == Reading::factored ? 3 : granule);
     cursor.prefetch_step = least(64, (row_bytes + tiles - 1) / tiles);
   }
   const uint32_t larger = units % tiles;

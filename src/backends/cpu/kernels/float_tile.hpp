@@ -31,8 +31,10 @@ class FloatTile {
     }
   }
 
- private:
+ protected:
   Vec bias_[Vectors];
+
+ private:
   const Sink& sink_;
   Part last_;
   bool is_whole_;

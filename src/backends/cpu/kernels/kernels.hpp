@@ -64,6 +64,7 @@ enum class Reading : uint8_t {
   broadcast,  // each offset's terms into every lane
   lanes,      // the terms of four `straight` offsets with one load, to multiply by each lane in turn
   squares,    // two pixels by two channels at once: weights are laid out as if `paired`, but in whole vectors
+  factored,   // three terms for each offset, a vector apart: see FactoredKernels
 };
 
 // For each pixel p and channel c: the sum over k < depth of input[p][offsets[k]] * weights[k][c].
@@ -316,6 +317,29 @@ struct HalfKernels {
   void (*pair_rows)(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
 };
 
+// A packed panel begins with a row of what its channels' sums start from, and a row of their scales.
+inline constexpr int64_t factored_header_rows = 2;
+
+struct FactoredPanel {
+  float* data;
+  int64_t width;
+};
+
+// For cores whose adders stand idle while they multiply. Of each three terms, the first two take one multiply-add and
+// two additions, by Winograd's identity a * u + b * v = (a + v) * (b + u) - a * b - u * v. The last two products belong
+// to the pixel alone and to the channel alone, and so are computed once.
+struct FactoredKernels {
+  // Completes all the panels of one product, whose rows have their plain weights. It fills `balances`, which are zeros
+  // and lie as a staged pixel does.
+  void (*balance)(const FactoredPanel* panels, int64_t count, const int32_t* offsets, int64_t depth, float* balances);
+  // Reads `depth` runs of `channels` terms, with the balances as its weights. Each run is cut into blocks of three
+  // vectors, and what is left into thirds, which are staged as one more block. After the last pixel come two floats for
+  // each pixel, rounded up to four. The pixels may be staged where they lie.
+  void (*stage)(const DotArgs& args, float* staged, int64_t stride);
+  // Takes all the pixels of one staging.
+  void (*dot)(const DotArgs& args, const Sink& sink);
+};
+
 struct Kernels {
   const char* name;
   int64_t lanes;
@@ -331,6 +355,8 @@ struct Kernels {
   const IntegerKernels* words;
   // Null unless they are faster than floats.
   const HalfKernels* halves;
+  // Null unless it is faster than the plain product.
+  const FactoredKernels* factored;
 
   void (*dot)(const DotArgs& args, const Sink& sink);
   // `weights` are [rows][columns][channels], with `tap_stride` from one tap to the next.
