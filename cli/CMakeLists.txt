@@ -11,7 +11,7 @@ set_target_properties(tercel_cli PROPERTIES OUTPUT_NAME tercel RUNTIME_OUTPUT_DI
 # For the C++ type behind each DType, and for the readers of FlatBuffers tables and of zips.
 target_include_directories(tercel_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(tercel_cli PRIVATE FMT_HEADER_ONLY TERCEL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tercel_cli PRIVATE tercel deps::cli11 deps::fmt deps::json deps::stb)
+target_link_libraries(tercel_cli PRIVATE tercel::linked tercel deps::cli11 deps::fmt deps::json deps::stb)
 
 # The profile's page, with its style and its script, becomes a string when CMake runs, so that the linters find it too.
 foreach(part html css js)

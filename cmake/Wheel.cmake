@@ -1,5 +1,5 @@
 # The binaries of the Python package. They share the one copy of the code in libtercel.so.
-set(parts _native tercel_shared)
+set(parts _native tercel_shared tensorflowlite_c)
 if(TERCEL_CLI)
   list(APPEND parts tercel_cli)
 endif()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 # Each may include from those before it.
-LAYERS = ["base", "tensor", "graph", "import", "passes", "plan", "backends", "runtime", "image", "inspect"]
+LAYERS = ["base", "tensor", "graph", "import", "passes", "plan", "backends", "runtime", "image", "inspect", "c_api"]
 
 
 def fault(source: tuple[str, ...], header: tuple[str, ...]) -> str | None:

@@ -21,10 +21,16 @@ add_subdirectory(import)
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/opencl)
 
+function(tercel_export_only library script)
+  cmake_path(ABSOLUTE_PATH script)
+  set_target_properties(${library} PROPERTIES LINK_DEPENDS ${script})
+  # The pool's threads outlive a dlclose, so the code must too.
+  target_link_options(${library} PRIVATE LINKER:--version-script=${script},-Bsymbolic-functions,-z,nodelete)
+endfunction()
+
 # The same objects as a shared library. Each minor version may change the C++ API's layout.
 add_library(tercel_shared SHARED $<TARGET_OBJECTS:tercel>)
-set_target_properties(tercel_shared PROPERTIES
-  OUTPUT_NAME tercel LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_target_properties(tercel_shared PROPERTIES OUTPUT_NAME tercel LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(NOT SKBUILD)  # a wheel has no symbolic links
   set_target_properties(tercel_shared PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
@@ -32,9 +38,7 @@ endif()
 target_include_directories(tercel_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(tercel_shared INTERFACE cxx_std_20)
 target_link_libraries(tercel_shared PRIVATE tercel)  # for the kernels
-# The pool's threads outlive a dlclose, so the code must too.
-target_link_options(tercel_shared PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+tercel_export_only(tercel_shared exports.map)
 
 # What the project's own programs link to.
 if(TERCEL_LINK_SHARED)
@@ -42,3 +46,4 @@ if(TERCEL_LINK_SHARED)
 else()
   add_library(tercel::linked ALIAS tercel)
 endif()
+add_subdirectory(c_api)

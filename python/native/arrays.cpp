@@ -55,9 +55,24 @@ DType element_type(nb::handle value) {
   throw Error(ErrorKind::invalid_argument, "arrays of type " + name + " are not supported; convert it with astype");
 }
 
+// Calls `convert`. An exception of Python's that blames the argument becomes an Error.
+template <class Convert>
+nb::object converted(nb::handle value, const Convert& convert) {
+  try {
+    return convert();
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError)) throw;
+    throw Error(ErrorKind::invalid_argument, std::string("cannot read this ") + nb::inst_name(value).c_str() + ": " +
+                                                 nb::cast<std::string>(nb::str(error.value())));
+  }
+}
+
 nb::object to_array(nb::handle value) {
   if (PyArray_Check(value.ptr())) return nb::borrow(value);
   if (PyArray_IsScalar(value.ptr(), Generic)) return checked(PyArray_FromScalar(value.ptr(), nullptr));
+  if (nb::hasattr(value, "__dlpack__")) {
+    return converted(value, [&] { return nb::module_::import_("numpy").attr("from_dlpack")(value); });
+  }
   throw Error(ErrorKind::invalid_argument, std::string("expected a NumPy array, got ") + nb::inst_name(value).c_str());
 }
 
@@ -102,6 +117,22 @@ BorrowedArray borrow_array(nb::handle value) {
   return {std::move(object), Tensor::import(Device::cpu(), std::move(desc), std::move(memory))};
 }
 
+BorrowedArray borrow_target(nb::handle value) {
+  BorrowedArray borrowed = borrow_array(value);
+  if (PyArray_IsScalar(value.ptr(), Generic) || !PyArray_ISWRITEABLE(as_array(borrowed.array))) {
+    throw Error(ErrorKind::invalid_argument, "the array is read-only");
+  }
+  return borrowed;
+}
+
+nb::object array_if_list(nb::handle value, std::optional<DType> type) {
+  if (!PyList_Check(value.ptr()) && !PyTuple_Check(value.ptr())) return nb::borrow(value);
+  return converted(value, [&] {
+    return checked(
+        PyArray_FromAny(value.ptr(), type ? PyArray_DescrFromType(type_number(*type)) : nullptr, 0, 0, 0, nullptr));
+  });
+}
+
 HostMemory memory_if_like(nb::handle value, const Tensor& tensor) {
   PyArrayObject* array = as_array(value);
   if (!PyArray_Check(value.ptr()) || !PyArray_ISCARRAY_RO(array) || PyArray_TYPE(array) != type_number(tensor.type())) {
@@ -113,7 +144,11 @@ HostMemory memory_if_like(nb::handle value, const Tensor& tensor) {
 
 nb::object shared_array(const Tensor& tensor) {
   constexpr int64_t most_copied_bytes = 4096;
-  if (dense_bytes(tensor) <= most_copied_bytes || !tensor.device().is_host()) return copied_array(tensor);
+  return dense_bytes(tensor) <= most_copied_bytes ? copied_array(tensor) : viewing_array(tensor);
+}
+
+nb::object viewing_array(const Tensor& tensor) {
+  if (!tensor.device().is_host()) return copied_array(tensor);
   nb::object array = new_array(tensor, tensor.native_handle());
   nb::capsule owner(new Tensor(tensor), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
   if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) throw nb::python_error();

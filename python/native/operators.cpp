@@ -1,8 +1,4 @@
-#include "operators.hpp"
-
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/vector.h>
+#include "module.hpp"
 
 namespace tercel::python {
 namespace {
@@ -20,17 +16,14 @@ Callable shared(const nb::callable& function) {
           }};
 }
 
-// A file's text need not be UTF-8.
-nb::object to_python(const std::string& letters) {
-  return nb::bytes(letters.data(), letters.size()).attr("decode")("utf-8", "surrogateescape");
-}
+nb::object to_python(const std::string& letters) { return nb::cast(letters); }
 nb::object to_python(int64_t number) { return nb::int_(number); }
 nb::object to_python(double number) { return nb::float_(number); }
 nb::object to_python(const std::vector<std::byte>& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 nb::object to_python(const Tensor& tensor) { return tensor ? copied_array(tensor) : nb::none(); }
 nb::object to_python(const std::optional<TensorDesc>& desc) {
   if (!desc) return nb::none();
-  return nb::make_tuple(numpy_type(desc->type), std::vector(desc->shape.begin(), desc->shape.end()));
+  return nb::make_tuple(numpy_type(desc->type), desc->shape);
 }
 
 template <std::ranges::range Items>
@@ -86,7 +79,7 @@ void register_functions(const std::string& name, const nb::callable& shapes, con
 }  // namespace
 
 void bind_operators(nb::module_& module) {
-  module.def("operator_names", &operator_names, nb::arg("format"));
+  module.def("operator_names", [](const std::string& format) { return operator_names(format); }, nb::arg("format"));
   module.def("register_functions", &register_functions);
 }
 

@@ -1,80 +1,86 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
-#include <vector>
+#include <thread>
 
 #include "arrays.hpp"
 
 namespace tercel::python {
 
-// Of a device or a precision. None leaves the choice to the environment.
-using Name = std::optional<std::string>;
+// Any thread may set it.
+struct StopFlag {
+  std::atomic<bool> is_set;
+};
+
+// What ends a run early, besides a signal whose handler raises an exception.
+struct Stop {
+  std::optional<double> timeout;
+  const StopFlag* flag = nullptr;
+};
+
+// Null for no timeout.
+StopCheck deadline_of(std::optional<double> timeout);
 
 // A Session that Python threads may share: their calls take turns.
 class SharedSession {
+  struct Lock {
+    std::mutex mutex;
+    std::atomic<std::thread::id> holder;
+  };
+
  public:
-  SharedSession(const Model& model, const Name& device, int threads, const Name& precision);
+  SharedSession(const Model& model, const SessionOptions& options);
+  // For a signature. It takes turns with `parent`, whose variables it shares.
+  SharedSession(SharedSession& parent, const std::string& signature);
 
-  const Model& model() const { return session_.model(); }
-  int threads() const { return session_.threads(); }
-  std::string device_description() const { return session_.device_description(); }
-
-  // Reads `inputs` in place and returns the named outputs, or for None all that are not paired.
-  nb::list run(const nb::dict& inputs, nb::handle output_names);
-
-  void pair(std::string_view input, std::string_view output, nb::handle initial);
-  void reset_state() { Turn(*this)->reset_state(); }
+  int threads() { return Turn(*this)->threads(); }
+  std::string device_description() { return Turn(*this)->device_description(); }
+  void reset_state();
   nb::dict save_state();
   void restore_state(const nb::dict& arrays);
-  // It takes turns with this one, whose variables it shares.
-  SharedSession signature(std::string_view name);
 
   // The sole use of the session, for as long as this lives.
   class Turn {
    public:
     // Waits without the GIL, which the thread whose turn it is may need.
     explicit Turn(SharedSession& shared);
-    Session* operator->() const { return session_; }
-    // Other Python threads go on meanwhile.
-    void run() const;
+    ~Turn() { holder_.store({}, std::memory_order_relaxed); }
+    Session& operator*() const { return session_; }
+    Session* operator->() const { return &session_; }
+
+    // For all that may wait for a run or for planning, either of which may need the GIL for a custom operator.
+    template <class Work, class... Arguments>
+    auto unlocked(const Work& work, const Arguments&... arguments) const {
+      const nb::gil_scoped_release released;
+      return std::invoke(work, session_, arguments...);
+    }
 
    private:
     std::unique_lock<std::mutex> lock_;
-    Session* session_;
+    std::atomic<std::thread::id>& holder_;
+    Session& session_;
   };
 
  private:
-  // An input that each run is given.
-  struct Feed {
-    size_t index;
-    nb::object name;
-    // The binding, if that is dense: an array just like it only has to lend its memory. Between runs it dangles.
-    Tensor dense;
-    // Held during a run.
-    nb::object array;
-  };
-
-  SharedSession(Session session, std::shared_ptr<std::mutex> mutex);
-  void bind(Feed& feed, nb::handle value);
-  [[noreturn]] void reject_names(const nb::dict& inputs) const;
-
-  std::shared_ptr<std::mutex> mutex_;
+  std::shared_ptr<Lock> lock_;
   Session session_;
-  // These leave out what is paired, and are touched only during a turn.
-  std::vector<Feed> feeds_;
-  std::vector<size_t> results_;
 };
 
-// Calls `work`. An Error from it gains the input's name.
+// Other Python threads go on meanwhile, and signals are handled.
+void run_interruptibly(Session& session, const Stop& stop = {});
+
+// Calls `work`. An Error from it gains the name of the port, which is an "input" or an "output".
 template <class Work>
-auto for_input(const Port& input, const Work& work) {
+auto for_port(const char* kind, const Port& port, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
-    throw Error(error.kind(), "input \"" + input.name + "\": " + error.what());
+    throw Error(error.kind(), std::string(kind) + " \"" + port.name + "\": " + error.what());
   }
 }
 

@@ -1,12 +1,12 @@
 """One exception for each kind of failure. Each is also the built-in one that a caller would expect."""
 
 
-class Error(Exception):
+class Error(RuntimeError):
     """Any failure of Tercel."""
 
 
-class FileError(Error, OSError):
-    """A file cannot be read."""
+class FileError(Error, OSError, ValueError):
+    """A file cannot be read. LiteRT's callers expect a ValueError."""
 
 
 class InvalidModelError(Error, ValueError):
@@ -25,9 +25,9 @@ class OutOfMemoryError(Error, MemoryError):
     """The system or the device has too little memory."""
 
 
-class DeviceError(Error, RuntimeError):
+class DeviceError(Error):
     """The device is not there, or its driver failed."""
 
 
-class CancelledError(Error, RuntimeError):
+class CancelledError(Error):
     """The caller stopped the run."""

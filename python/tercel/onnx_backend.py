@@ -8,7 +8,8 @@ import onnx
 from onnx.backend import base
 
 from ._errors import InvalidArgumentError, UnsupportedError
-from ._inference_session import InferenceSession, SessionOptions
+from ._inference_session import InferenceSession
+from ._ort_options import SessionOptions
 
 
 class BackendRep(base.BackendRep):

@@ -14,6 +14,11 @@ ROOT = Path(__file__).resolve().parents[2]
 DIGITS = ROOT / "examples" / "digits"
 # What the tests that compare a device with the reference take for that device.
 DEVICE = os.environ.get("TERCEL_TEST_DEVICE", "cpu")
+# Its loop never ends while x is at least 0.
+ENDLESS = """(float[1] x) => (float[1] y) {
+  yes = Constant<value=bool{1}>()
+  y = Loop("", yes, x) <body = round(int64 i, bool c, float[1] a) => (bool[1] on, float[1] b) {
+    zero = Constant<value=float{0}>()  b = Sqrt(a)  on = GreaterOrEqual(a, zero) }> }"""
 
 WriteModel = Callable[[str], Path]
 

@@ -69,7 +69,7 @@ def test_resizing_changes_the_outputs_and_keeps_other_inputs(interpreter: tercel
 
 def test_a_refused_resize_changes_nothing(interpreter: tercel.Interpreter) -> None:
     x, _, y = indices(interpreter)
-    with pytest.raises(tercel.InvalidArgumentError, match=r'input "x": expected float32\[\?,3\], got float32\[1,4\]'):
+    with pytest.raises(tercel.InvalidArgumentError, match=r'input "x": .*cannot make \[1, 4\] of \[-1, 3\]'):
         interpreter.resize_tensor_input(x, [1, 4], strict=True)
     interpreter.set_tensor(x, ROW)
     interpreter.invoke()
@@ -102,7 +102,7 @@ def test_names_the_call_that_is_missing(path: Path) -> None:
 def test_rejects_other_tensors(interpreter: tercel.Interpreter) -> None:
     with pytest.raises(ValueError, match="is not an input"):
         interpreter.set_tensor(indices(interpreter)[2], ROW)
-    with pytest.raises(ValueError, match="tensor 99 is neither an input nor an output"):
+    with pytest.raises(ValueError, match="has no tensor 99"):
         interpreter.get_tensor(99)
 
 

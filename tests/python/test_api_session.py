@@ -56,11 +56,6 @@ def test_loads_from_bytes_with_options(path: Path) -> None:
     assert_array_equal(session.run(None, feed(GRID))[0], GRID + 2)
 
 
-def test_refuses_to_replace_the_only_provider(path: Path) -> None:
-    with pytest.raises(tercel.UnsupportedError, match="CUDAExecutionProvider"):
-        tercel.InferenceSession(path, providers=[("CUDAExecutionProvider", {})])
-
-
 def test_describes_ports_as_onnx_runtime_does(path: Path, session: tercel.InferenceSession) -> None:
     peer = onnxruntime.InferenceSession(path)
     expected = [(port.name, port.type, port.shape) for port in peer.get_inputs() + peer.get_outputs()]
@@ -167,7 +162,7 @@ def test_threads_may_share_a_session(session: tercel.InferenceSession) -> None:
     [
         (feed(GRID.astype(float)), r'input "a": expected float32\[\?,\?\], got float64\[4,6\]'),
         (feed(GRID[0]), r'input "a": expected float32\[\?,\?\], got float32\[6\]'),
-        (feed(GRID.tolist()), 'input "a": expected a NumPy array, got list'),
+        (feed("GRID"), 'input "a": expected a NumPy array, got str'),
         (feed(GRID.astype(complex)), 'input "a": arrays of type complex128'),
         (feed(GRID.astype(">f4")), 'input "a": arrays of type >f4'),
         (feed(np.frombuffer(bytes(9), np.float32, offset=1).reshape(1, 2)), 'input "a": .*not aligned'),
