@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "base/arithmetic.hpp"
+#include "base/file_pages.hpp"
 
 namespace tercel {
 namespace {
@@ -21,8 +22,16 @@ namespace {
   fail(ErrorKind::io, "cannot read the file: ", std::generic_category().message(code));
 }
 
-std::shared_ptr<std::byte> own_mapping(void* start, size_t bytes) {
-  return {static_cast<std::byte*>(start), [bytes](std::byte* data) { munmap(data, bytes); }};
+struct Mapped {
+  void operator()(std::byte* /*data*/) const { munmap(start, bytes); }
+
+  std::byte* start;
+  int64_t bytes;
+  bool is_file;
+};
+
+std::shared_ptr<std::byte> own_mapping(void* start, int64_t bytes, bool is_file) {
+  return {static_cast<std::byte*>(start), Mapped{static_cast<std::byte*>(start), bytes, is_file}};
 }
 
 }  // namespace
@@ -35,13 +44,14 @@ std::shared_ptr<std::byte> allocate_bytes(int64_t bytes) {
 }
 
 std::shared_ptr<std::byte> allocate_pages(int64_t bytes) {
-  if (bytes < huge_page / 4) return allocate_bytes(bytes);
+  if (bytes < huge_page / 2) return allocate_bytes(bytes);
   const int64_t mapped = checked_add(bytes, 2 * huge_page);
   void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) out_of_memory(bytes);
-  const auto mapping = own_mapping(start, mapped);
+  const auto mapping = own_mapping(start, mapped, false);
   std::byte* aligned = mapping.get() + (-reinterpret_cast<uintptr_t>(start) & (huge_page - 1));
-  madvise(aligned, round_up(bytes, huge_page), MADV_HUGEPAGE);  // a hint: where it is refused, small pages serve
+  // A hint: where it is refused, small pages serve. So they do for an end that would leave most of a huge one empty.
+  madvise(aligned, (bytes + huge_page / 2) / huge_page * huge_page, MADV_HUGEPAGE);
   return {mapping, aligned};
 }
 
@@ -63,8 +73,18 @@ SharedBytes map_file(const std::filesystem::path& path) {
   if (size == 0) return {};
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (start == MAP_FAILED) unreadable(errno);
-  const auto mapping = own_mapping(start, size);
+  const auto mapping = own_mapping(start, status.st_size, true);
   return {{mapping.get(), size}, mapping};
+}
+
+void release_file_pages(const SharedBytes& part) {
+  constexpr int64_t neighbourhood = 64 << 10;  // whole pages on any system
+  const Mapped* file = std::get_deleter<Mapped>(part.owner);
+  if (file == nullptr || !file->is_file || std::ssize(part.bytes) < neighbourhood / 4) return;
+  const int64_t first = part.bytes.data() - file->start;
+  const int64_t begin = std::max<int64_t>(first / neighbourhood - 1, 0) * neighbourhood;
+  const int64_t end = std::min(round_up(first + std::ssize(part.bytes), neighbourhood), file->bytes);
+  madvise(file->start + begin, end - begin, MADV_DONTNEED);
 }
 
 std::byte* GrowingBlock::grow(int64_t bytes, const Allocate& allocate) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/file_pages.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel {
@@ -66,6 +67,8 @@ Constant::Elements Constant::compute() const {
   } else {
     std::copy(stored_.bytes.begin(), stored_.bytes.end(), result.get());
   }
+  release_file_pages(stored_);
+  for (const ConstantPtr& input : inputs_) release_file_pages(input->stored_);
   return result;
 }
 
@@ -94,7 +97,12 @@ Constant::Elements Constant::packed(const std::vector<int64_t>& packing, const s
   for (const auto& [key, form] : packed_) {
     if (key == packing) return form;
   }
-  return packed_.emplace_back(packing, pack()).second;
+  Elements form = packed_.emplace_back(packing, pack()).second;
+  // Only views lead to a file's bytes that were read in place.
+  const Constant* source = this;
+  while (source->recipe_.as<View>()) source = source->inputs_[0].get();
+  release_file_pages(source->stored_);
+  return form;
 }
 
 template <class Matches>

@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <memory>
 #include <new>
+#include <utility>
 
 #include "backends/reference/compute.hpp"
 #include "backends/reference/reference.hpp"
 #include "base/error.hpp"
 #include "base/memory.hpp"
+#include "graph/constant.hpp"
 
 namespace tercel::reference {
 namespace {
@@ -28,13 +30,15 @@ void evaluate_in(std::byte* room, const Node& node, Inputs inputs, const Array& 
 
 class NodeKernel final : public Kernel {
  public:
-  NodeKernel(const PlacedGraph& placed, NodeId id) : placed_(placed), id_(id) {}
+  NodeKernel(const PlacedGraph& placed, NodeId id, Constant::Elements table)
+      : placed_(placed), id_(id), table_(std::move(table)) {}
 
   void run(const Frame& frame) const override {
     const Node& node = placed_.graph[id_];
     const auto array = [&](NodeId id) { return frame.array(placed_.graph[id].type, placed_.places[id]); };
     auto* inputs = reinterpret_cast<Array*>(frame.scratch);
     for (size_t i = 0; i < node.inputs.size(); ++i) new (inputs + i) Array(array(node.inputs[i]));
+    if (table_) inputs[0].data = const_cast<std::byte*>(table_.get());
     auto* room = reinterpret_cast<std::byte*>(inputs + node.inputs.size());
     with_place([&] { return text("node \"", node.name, '"'); },
                [&] { evaluate_in(room, node, {inputs, node.inputs.size()}, array(id_)); });
@@ -43,6 +47,8 @@ class NodeKernel final : public Kernel {
  private:
   const PlacedGraph& placed_;
   NodeId id_;
+  // Of a Gather from a constant. It is read at any alignment, so of a file's only the rows that are used take memory.
+  Constant::Elements table_;
 };
 
 class ReferenceBackend final : public Backend {
@@ -72,9 +78,10 @@ void evaluate(const Node& node, std::span<const Array> inputs, const Array& outp
 
 Step step(const PlacedGraph& placed, NodeId id) {
   const Node& node = placed.graph[id];
-  return {.kernel = std::make_unique<NodeKernel>(placed, id),
+  const Known* table = node.as<Gather>() ? placed.graph[placed.places[node.inputs[0]].block].as<Known>() : nullptr;
+  return {.kernel = std::make_unique<NodeKernel>(placed, id, table ? table->constant->unaligned_elements() : nullptr),
           .output = id,
-          .reads = node.inputs,
+          .reads = {node.inputs.begin() + (table ? 1 : 0), node.inputs.end()},
           .scratch_bytes = static_cast<int64_t>(node.inputs.size() * sizeof(Array)) + room_bytes(node),
           .work = {.bytes = compulsory_bytes(placed.graph, id)},
           .description = text("reference ", node.primitive_name())};
