@@ -22,8 +22,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(core_i8mm max)
 else()
   set(instruction_sets sse2 avx2 avx512 zen4)
-  set(integer_instruction_sets avxvnni avx512vnni)
-  set(half_instruction_sets avx512bf16)
+  set(integer_instruction_sets avxvnni avx512vnni amx)
+  set(half_instruction_sets avx512bf16 amx)
 endif()
 
 # Parsing these takes half of each file's time. The ordinary build does without, and so shows a missing include.

@@ -122,13 +122,17 @@ class AttentionKernel final : public Kernel {
 
   void multiply(const Matrix& left, int64_t rows, int64_t depth, const float* panel, int64_t channels,
                 const Sink& sink) const {
+    const int64_t whole = halves_ ? depth / 2 : depth;
+    const int64_t stretch = stretch_of(halves_ ? halves_->reading : kernels_.reading, whole);
+    const int64_t straight = stretch > 0 ? whole / stretch * stretch : 0;
     (halves_ ? halves_->dot : kernels_.dot)({.input = left.data,
                                              .pixel_stride = left.row_stride,
                                              .left_in_row = rows + 1,
                                              .offsets = offsets_.data(),
                                              .depth = halves_ ? ceil_div(depth, 2) : depth,
                                              .weights = panel,
-                                             .straight = static_cast<int32_t>(depth / 4 * 4),
+                                             .straight = static_cast<int32_t>(straight),
+                                             .stretch = static_cast<int32_t>(stretch),
                                              .pixels = rows,
                                              .channels = channels},
                                             sink);

@@ -20,6 +20,7 @@ namespace {
 // The reference takes what is rare and small, such as arithmetic on indices. A profile names those steps.
 enum class Handler : uint8_t {
   window,
+  wide_dot,
   elementwise,
   reduce,
   softmax,
@@ -51,6 +52,7 @@ Handler handler_of(const Graph& graph, const Node& node) {
     return Handler::reference;
   const Node& first = graph[node.inputs[0]];
   const bool is_float32 = first.type == DType::float32;
+  if (node.as<Dot>() && first.type == DType::float64) return Handler::wide_dot;
   if (node.integer_sum()) return unless_reference(is_float32 || has_integer_kernel(graph, node), Handler::window);
   if (const ArgExtreme* extreme = node.as<ArgExtreme>()) {
     return unless_reference((is_float32 || is_narrow(first.type)) && !extreme->last_of_equals &&
@@ -72,7 +74,9 @@ std::unique_ptr<Layer> make_layer(Context& context, NodeId id, Handler handler) 
   const Node& node = context.node(id);
   if (handler == Handler::elementwise && !node.as<Copy>()) {
     const auto lies_as_image = [&](NodeId value) { return is_image(context.layout(value)); };
-    const bool suits = lies_as_image(id) && node.shape[1] >= (node.shape[2] > 1 ? 2 : 256) * int64_t{context.threads} &&
+    // A small one gains more from a chain than it loses if its rows are too few for the threads.
+    const int64_t threads = node.bytes() < context.cache_bytes / 2 ? std::min(context.threads, 2) : context.threads;
+    const bool suits = lies_as_image(id) && node.shape[1] >= (node.shape[2] > 1 ? 2 : 256) * threads &&
                        std::ranges::all_of(operands_of(node), lies_as_image);
     return suits ? make_map_layer(context, id) : nullptr;
   }
@@ -86,6 +90,7 @@ std::unique_ptr<Layer> make_layer(Context& context, NodeId id, Handler handler) 
 Step make_step(Context& context, NodeId id, Handler handler) {
   switch (handler) {
     case Handler::elementwise: return make_elementwise_step(context, id);
+    case Handler::wide_dot: return make_wide_dot_step(context, id);
     case Handler::reduce: return make_reduce_step(context, id);
     case Handler::softmax: return make_softmax_step(context, id);
     case Handler::arg_extreme: return make_arg_extreme_step(context, id);

@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "backends/cpu/sharing.hpp"
 #include "backends/cpu/tape.hpp"
 #include "backends/cpu/thread_pool.hpp"
 #include "base/arithmetic.hpp"
@@ -145,30 +146,18 @@ Task banded_task(const Context& context, Layers layers, Range rows, int64_t band
   return task;
 }
 
-// A lone layer is shared out by rows, unless each thread would then read more weights than it saves in pixels.
-std::vector<Task> lone_tasks(const Context& context, const Layer& layer, int64_t wanted) {
-  const Node& node = context.node(layer.id());
-  const Layer::Traits& traits = layer.traits();
-  const int64_t row_parts = ceil_div(node.shape[1], traits.row_granule);
-  const int64_t channel_parts = std::ssize(traits.channel_starts) - 1;
-  const int64_t threads = std::min<int64_t>(wanted, context.threads);
-  const bool is_heavy =
-      traits.weight_bytes > context.node(node.inputs[0]).bytes() / node.shape[0] + node.bytes() / node.shape[0];
-  const auto balance = [&](int64_t parts) {
-    return static_cast<double>(parts) / static_cast<double>(round_up(parts, threads));
-  };
-  const bool by_channels = balance(channel_parts) * (is_heavy ? 1.25 : 0.8) > balance(row_parts);
-  constexpr int64_t near_scratch_bytes = 8 << 10;
-  // More tasks than threads would repeat the work on the input, or the streaming of large weights.
-  const bool repeats =
-      by_channels ? traits.scratch_bytes > near_scratch_bytes : traits.weight_bytes > context.cache_bytes / 4;
-  const int64_t count = std::min(repeats ? threads : wanted, by_channels ? channel_parts : row_parts);
+std::vector<Task> tasks_of(const Context& context, Layers layers, const Sharing& sharing, int64_t band_rows) {
+  const Range height{0, context.node(layers.back()->id()).shape[1]};
+  const std::vector<int64_t>& starts = layers[0]->traits().channel_starts;
   std::vector<Task> tasks;
-  for (int64_t index = 0; index < count; ++index) {
-    const Range starts = by_channels ? part_of({0, channel_parts}, index, count) : Range{0, channel_parts};
-    const Range rows =
-        by_channels ? Range{0, node.shape[1]} : part_of({0, node.shape[1]}, index, count, traits.row_granule);
-    tasks.push_back({{0, rows.begin, rows, {traits.channel_starts[starts.begin], traits.channel_starts[starts.end]}}});
+  for (int64_t down = 0; down < sharing.row_parts; ++down) {
+    const Range rows = part_of(height, down, sharing.row_parts, layers.back()->traits().row_granule);
+    tasks.insert(tasks.end(), sharing.channel_parts, banded_task(context, layers, rows, band_rows));
+    for (int64_t across = 0; sharing.channel_parts > 1 && across < sharing.channel_parts; ++across) {
+      const Range own = part_of({0, std::ssize(starts) - 1}, across, sharing.channel_parts);
+      for (Action& action : tasks[down * sharing.channel_parts + across])
+        action.channels = {starts[own.begin], starts[own.end]};
+    }
   }
   return tasks;
 }
@@ -243,16 +232,8 @@ Step make_chain_step(const Context& context, Layers layers, int64_t band_rows) {
   for (const auto& layer : layers) cycles += layer->traits().cycles * static_cast<double>(shape[0]);
   const int64_t total = context.task_count(cycles, std::numeric_limits<int64_t>::max());
   const int threads = static_cast<int>(std::min<int64_t>(total, context.threads));
-  std::vector<Task> tasks;
-  if (layers.size() == 1) {
-    tasks = lone_tasks(context, *layers[0], ceil_div(total, shape[0]));
-  } else {
-    const int64_t granule = layers.back()->traits().row_granule;
-    const int64_t count = std::min(ceil_div(threads, shape[0]), ceil_div(shape[1], granule));
-    for (int64_t index = 0; index < count; ++index) {
-      tasks.push_back(banded_task(context, layers, part_of({0, shape[1]}, index, count, granule), band_rows));
-    }
-  }
+  const Sharing sharing = best_sharing(context, layers);
+  std::vector<Task> tasks = tasks_of(context, layers, sharing, band_rows);
   const bool may_be_taped = std::ranges::all_of(layers, [](const auto& layer) { return layer->traits().may_be_taped; });
   auto kernel = std::make_unique<ChainKernel>(context, layers, std::move(tasks), threads);
   step.scratch_bytes = kernel->scratch_bytes();

@@ -1,9 +1,8 @@
 // The cache model that decides where chains begin and end.
 #include <algorithm>
-
 #include <limits>
 
-#include "backends/cpu/chain.hpp"
+#include "backends/cpu/sharing.hpp"
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
@@ -46,34 +45,25 @@ double spill_cycles(const Context& context, const Node& node) {
          (context.threads > 1 ? barrier_cycles : 0);
 }
 
-Range middle_rows(int64_t height, int64_t count) { return {(height - count) / 2, (height - count) / 2 + count}; }
-
 // For the slowest thread's share of one image.
 Estimate estimate(const Context& context, Layers layers) {
   const Node& last = context.node(layers.back()->id());
   const int64_t height = last.shape[1];
   const double spill = spill_cycles(context, last);
-  if (layers.size() == 1) return {layers[0]->traits().cycles / context.threads + spill, height};
-  if (!is_closed(context, layers)) return {};
+  if (layers.size() > 1 && !is_closed(context, layers)) return {};
+  const Sharing sharing = best_sharing(context, layers);
+  if (layers.size() == 1) return {sharing.cycles + spill, height};
 
   const int64_t granule = layers.back()->traits().row_granule;
-  const int64_t parts = ceil_div(context.threads, last.shape[0]);
-  const int64_t own_rows = std::min(height, round_up(ceil_div(height, parts), granule));
-  // Between two threads there is one seam, at which each computes rows that the other does too.
-  const RowRanges share = rows_needed(context, layers, parts == 2 ? Range{0, own_rows} : middle_rows(height, own_rows));
-  double work = 0;
   int64_t resident = 0;
   int64_t scratch = 0;
-  for (size_t index = 0; index < layers.size(); ++index) {
-    const Layer::Traits& traits = layers[index]->traits();
-    work += traits.cycles * static_cast<double>(std::max<int64_t>(share[index].size(), 0) * parts) /
-            static_cast<double>(context.node(layers[index]->id()).shape[1] * context.threads);
-    resident += traits.weight_bytes;
-    scratch = std::max(scratch, traits.scratch_bytes);
+  for (const auto& layer : layers) {
+    resident += layer->traits().weight_bytes;
+    scratch = std::max(scratch, layer->traits().scratch_bytes);
   }
 
   for (int64_t bands = 1;; bands += ceil_div(bands, 2)) {
-    const int64_t band_rows = std::min(height, round_up(ceil_div(own_rows, bands), granule));
+    const int64_t band_rows = std::min(height, round_up(ceil_div(sharing.rows, bands), granule));
     const RowRanges band = rows_needed(context, layers, middle_rows(height, band_rows));
     // The chain's own input and output pass through the cache too.
     int64_t bytes = (bands > 1 ? resident : 0) + scratch;
@@ -87,9 +77,9 @@ Estimate estimate(const Context& context, Layers layers) {
       bytes += rows * row_bytes;
       moved += static_cast<double>(std::max<int64_t>(rows - band_rows * node.shape[1] / height, 0) * row_bytes);
     }
-    if (bytes <= context.cache_bytes * 7 / 8) {
+    if (static_cast<double>(bytes) * sharing.channels <= static_cast<double>(context.cache_bytes) * 7 / 8) {
       const double each = call_cycles * static_cast<double>(layers.size()) + moved / near_bytes_per_cycle;
-      return {work + static_cast<double>(bands - 1) * each + spill, band_rows};
+      return {sharing.cycles + static_cast<double>(bands - 1) * each + spill, band_rows};
     }
     if (band_rows <= granule) return {};
   }

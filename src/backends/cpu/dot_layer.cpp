@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "backends/cpu/sharing.hpp"
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
@@ -47,7 +48,8 @@ DotLayer::DotLayer(const Context& context, NodeId id, const Form& form)
   const int64_t terms = ceil_div(taps, vertical_.spread * horizontal_.spread) * depth_;
   run_ = run_of(dot_, depth_);
   traits_.holds_weights = context.node(context.node(id).inputs[1]).as<Known>() && weight_layout_.shape[0] == 1;
-  panels_ = make_panels(kernels_, out_[3], dot_.groups, form.terms, traits_.holds_weights && form.may_pair ? run_ : 0);
+  panels_ = make_panels(kernels_, out_[3], dot_.groups, form.terms, traits_.holds_weights && form.may_pair ? run_ : 0,
+                        panel_multiple(context, context.node(id)));
   traits_.description = text(form.terms.is_integer ? "integer dot " : "dot ", dot_.window[0].size, 'x', across.size);
   traits_.multiplies = out_[1] * out_[2] * out_[3] * terms;
   traits_.is_integer = form.terms.is_integer;
@@ -56,7 +58,9 @@ DotLayer::DotLayer(const Context& context, NodeId id, const Form& form)
   const int64_t run = panels_[0].is_lone ? 2 * terms + 4 * kernels_.lanes : run_;
   const double each =
       product_cycles(kernels_, form.terms, panels_[0].is_lone ? 1 : ceil_div(terms, run_), run, total_width(panels_));
-  traits_.cycles += with_streaming(static_cast<double>(out_[1] * out_[2]) * each, traits_.weight_bytes);
+  traits_.product_cycles =
+      static_cast<double>(out_[1] * out_[2]) * each / tile_gain(form.terms, run_, out_[1] * out_[2]);
+  traits_.cycles += with_streaming(traits_.product_cycles, traits_.weight_bytes);
   traits_.row_granule = vertical_.spread;
   traits_.channel_starts = channel_starts(panels_);
   // Large weights pass through the cache once for each block of pixels, so there the blocks are as large as can be.
@@ -79,7 +83,8 @@ void DotLayer::prepare(Context& context) {
   }
   traits_.scratch_bytes = weights_position_ + (traits_.holds_weights ? 0 : bytes);
   if (!traits_.holds_weights) return;
-  std::vector<int64_t> packing{kernels_.lanes, form_.terms.key(), form_.variant, run_, dot_.groups};
+  std::vector<int64_t> packing{kernels_.lanes, form_.terms.key(), form_.variant,
+                               run_,           dot_.groups,       std::ssize(panels_)};
   for (const Axis* axis : {&vertical_, &horizontal_}) {
     for (const AxisPhase& phase : axis->phases) {
       packing.insert(packing.end(), phase.taps.begin(), phase.taps.end());
@@ -263,6 +268,7 @@ void DotLayer::run_phase(const Operands& whole, const Image& input, const Phase&
                     input.element_bytes};
   DotArgs args{.pixel_stride = width == 1 ? steps.row_stride : steps.pixel_stride, .width = width};
   args.straight = phase.terms.straight();
+  args.stretch = phase.terms.stretch();
   args.row_skip = steps.row_stride - width * args.pixel_stride;
   const int64_t rows_at_once = epilogue_.is_flat(operands, width) ? rows.size() : 1;
   const int64_t blocks = std::max<int64_t>(rows_at_once * width / block_pixels_, 1);
@@ -274,7 +280,6 @@ void DotLayer::run_phase(const Operands& whole, const Image& input, const Phase&
       args.input = nullptr;
       args.pixels = pixels.size();
       args.left_in_row = args.row_skip == 0 ? args.pixels + 1 : width - x;
-      args.prefetch = streams_ || index == 0;
       for (size_t number = 0; number < panels_.size(); ++number) {
         const Panel& panel = panels_[number];
         if (!panel.is_within(channels)) continue;
@@ -282,6 +287,8 @@ void DotLayer::run_phase(const Operands& whole, const Image& input, const Phase&
         args.offsets = phase.terms.offsets(panel).data();
         args.depth = std::ssize(phase.terms.offsets(panel));
         args.weights = weights + phase.positions[number];
+        // What follows some channels' last panel is another thread's.
+        args.prefetch = (streams_ || index == 0) && (panel.channels.end < channels.end || channels.size() == out_[3]);
         args.paired = panel.paired;
         args.is_lone = panel.is_lone;
         args.channels = panel.channels.size();

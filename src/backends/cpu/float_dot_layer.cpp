@@ -4,6 +4,7 @@
 #include "backends/cpu/dense_weights.hpp"
 #include "backends/cpu/dot_layer.hpp"
 #include "backends/cpu/narrow_weights.hpp"
+#include "backends/cpu/sharing.hpp"
 #include "backends/cpu/tape.hpp"
 #include "base/arithmetic.hpp"
 
@@ -147,9 +148,10 @@ std::unique_ptr<Layer> make_float_dot_layer(Context& context, NodeId id) {
   const bool factors = !halves && may_factor(context, node, weights);
   if (factors && storage == Storage::float32 && has_pixels_to_factor(context, node)) {
     auto factored = std::make_unique<FloatDotLayer>(context, id, TermForm::factored(), storage, nullptr);
-    if (factored->traits().cycles < direct->traits().cycles) direct = std::move(factored);
+    if (shared_cycles(context, *factored) < shared_cycles(context, *direct)) direct = std::move(factored);
   }
-  if (auto winograd = make_float_winograd_layer(context, id, halves, factors, direct->traits().cycles)) return winograd;
+  if (auto winograd = make_float_winograd_layer(context, id, halves, factors, shared_cycles(context, *direct)))
+    return winograd;
   direct->prepare(context);
   return direct;
 }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backends/cpu/narrow_weights.hpp"
+#include "backends/cpu/sharing.hpp"
 #include "backends/cpu/winograd_layer.hpp"
 #include "base/error.hpp"
 
@@ -62,7 +63,7 @@ class FloatWinogradLayer final : public WinogradLayer {
   }
 
   // Transforms down the columns and then along the rows, each as a blend of the taps.
-  void pack(const std::byte* weights, const Panel& panel, std::byte* packed) const override {
+  void pack(const Array& weights, const Panel& panel, std::byte* packed) const override {
     const int span = is_line_ ? largest_span : size_ + 2;
     const int height = span + 1 - size_;
     const int64_t width = is_line_ ? 1 : height;
@@ -72,8 +73,9 @@ class FloatWinogradLayer final : public WinogradLayer {
     const int64_t tap = terms_.packed_count(panel);
     std::vector<float> taps((count + width) * tap);
     for (int64_t i = 0; i < count; ++i) {
+      const int64_t corner = weights.layout.position({0, panel.channels.begin, i / width, i % width, 0});
       const Matrix filters =
-          matrix_at(weights + (panel.channels.begin * count + i) * depth * sizeof(float), 1, count * depth);
+          matrix_at(weights.data + corner * sizeof(float), weights.layout.strides[4], weights.layout.strides[1]);
       terms_.pack(kernels_, panel, filters, 0, depth, taps.data() + i * tap);
     }
     const auto blend = [&](const float* first, int64_t floats, int point, float* result) {
@@ -105,8 +107,9 @@ std::unique_ptr<Layer> make_float_winograd_layer(Context& context, NodeId id, co
   std::unique_ptr<WinogradLayer> best;
   const auto consider = [&](int size, const TermForm& form, const HalfKernels* own) {
     auto layer = std::make_unique<FloatWinogradLayer>(context, id, size, form, own);
-    if (layer->traits().cycles >= cycles_to_beat) return;
-    cycles_to_beat = layer->traits().cycles;
+    const double cycles = shared_cycles(context, *layer);
+    if (cycles >= cycles_to_beat) return;
+    cycles_to_beat = cycles;
     best = std::move(layer);
   };
   for (const int size : {2, 4, 6}) {

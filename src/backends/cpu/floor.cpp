@@ -56,7 +56,9 @@ double floor_seconds(const Kernels& kernels, bool uses_halves, int threads, cons
   const uint64_t size_class = std::bit_floor(std::clamp<uint64_t>(work.bytes / threads, 1U << 15U, 1U << 27U));
   // The other instructions take several terms where the float one takes one, and at best as often.
   const auto per_slot = [](const auto& narrow) {
-    return TermForm::of(narrow).speed() * (narrow.reading == Reading::squares ? 2 : 1);
+    return TermForm::of(narrow).speed() * (narrow.reading == Reading::tiles     ? 8
+                                           : narrow.reading == Reading::squares ? 2
+                                                                                : 1);
   };
   const int64_t slots = (work.multiplies - work.integer_multiplies) / (uses_halves ? per_slot(*kernels.halves) : 1) +
                         work.integer_multiplies / per_slot(*kernels.integers);

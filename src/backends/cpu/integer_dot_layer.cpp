@@ -1,9 +1,12 @@
 // The sum of (x - z) * w is that of x * w, and a correction for each channel that is packed before its weights. Where
 // the weights are shifted to fit signed bytes, a correction for each pixel takes the shift out again.
+#include <algorithm>
+#include <array>
 #include <vector>
 
 #include "backends/cpu/dot_layer.hpp"
 #include "backends/cpu/integer_form.hpp"
+#include "backends/cpu/sharing.hpp"
 #include "backends/cpu/tape.hpp"
 #include "base/arithmetic.hpp"
 
@@ -45,15 +48,31 @@ class IntegerDotLayer final : public DotLayer {
 
   void pack(const Terms& terms, const Panel& panel, const Matrix& weights, Range numbers,
             std::byte* packed) const override {
-    const IntegerForm form = integer_;  // a copy, which the stores cannot alias
-    auto* corrections = reinterpret_cast<int32_t*>(packed);
-    for (int64_t term = 0; term < numbers.size(); ++term) {
-      std::byte* row =
-          packed + correction_bytes(panel) + terms.position(panel, numbers.begin + term) * form.term_bytes();
-      for (int64_t c = 0, channels = panel.channels.size(); c < channels; ++c) {
-        const int32_t weight = form.weight(weights.data, term * weights.row_stride + c * weights.column_stride);
-        form.set_term(row, c * panel.terms, weight + form.weight_shift());
-        form.correct(corrections[c], weight);
+    integer_.group() == 4 ? pack_as<int8_t>(terms, panel, weights, numbers, packed)
+                          : pack_as<int16_t>(terms, panel, weights, numbers, packed);
+  }
+
+  // A block of terms at a time, so that what is read and what is written both stay in the first-level cache.
+  template <class Term>
+  void pack_as(const Terms& terms, const Panel& panel, const Matrix& weights, Range numbers, std::byte* packed) const {
+    constexpr int64_t block = 64;
+    std::array<Term, 256> term_of;
+    for (int byte = 0; byte < 256; ++byte) {
+      const auto bits = static_cast<uint8_t>(byte);
+      term_of[byte] = static_cast<Term>(integer_.weight(&bits, 0) + integer_.weight_shift());
+    }
+    const int64_t step = weights.row_stride;
+    for (int64_t first = 0; first < numbers.size(); first += block) {
+      const int64_t count = std::min(block, numbers.size() - first);
+      std::array<int64_t, block> positions;
+      for (int64_t i = 0; i < count; ++i) positions[i] = terms.position(panel, numbers.begin + first + i);
+      for (int64_t c = 0; c < panel.channels.size(); ++c) {
+        const uint8_t* from = reinterpret_cast<const uint8_t*>(weights.data) + first * step + c * weights.column_stride;
+        Term* to = reinterpret_cast<Term*>(packed + correction_bytes(panel)) + c * panel.terms;
+        int32_t sum = static_cast<int32_t>(-count * integer_.weight_shift());
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < count; ++i) sum += to[positions[i]] = term_of[from[i * step]];
+        integer_.correct(reinterpret_cast<int32_t*>(packed)[c], sum);
       }
     }
   }
@@ -86,7 +105,7 @@ class IntegerDotLayer final : public DotLayer {
 
 std::unique_ptr<Layer> make_integer_dot_layer(Context& context, NodeId id) {
   auto direct = std::make_unique<IntegerDotLayer>(context, id, IntegerForm(context, context.node(id)));
-  if (auto winograd = make_integer_winograd_layer(context, id, direct->traits().cycles)) return winograd;
+  if (auto winograd = make_integer_winograd_layer(context, id, shared_cycles(context, *direct))) return winograd;
   direct->prepare(context);
   return direct;
 }

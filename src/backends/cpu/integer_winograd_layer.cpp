@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "backends/cpu/integer_form.hpp"
+#include "backends/cpu/sharing.hpp"
 #include "backends/cpu/winograd_layer.hpp"
 
 namespace tercel::cpu {
@@ -40,14 +41,16 @@ class IntegerWinogradLayer final : public WinogradLayer {
                                     form_.sink(epilogue_, operands, rows.begin, 0, channel));
   }
 
-  void pack(const std::byte* weights, const Panel& panel, std::byte* packed) const override {
+  void pack(const Array& weights, const Panel& panel, std::byte* packed) const override {
     const int64_t depth = in_[3];
     const int64_t position_terms = terms_.packed_count(panel);
+    const Dims& strides = weights.layout.strides;
     for (int64_t term = 0; term < depth; ++term) {
+      const int64_t first = weights.layout.offset + term * strides[4];
       auto* target = reinterpret_cast<int16_t*>(packed) + terms_.position(panel, term);
       for (int64_t c = panel.channels.begin; c < panel.channels.end; ++c, target += panel.terms) {
         const auto tap = [&](int64_t y, int64_t x) {
-          return form_.weight(weights, (c * 9 + y * 3 + x) * depth + term);
+          return form_.weight(weights.data, first + c * strides[1] + y * strides[2] + x * strides[3]);
         };
         const auto column = [&](int64_t x) { return doubled_transform(tap(0, x), tap(1, x), tap(2, x)); };
         const std::array columns{column(0), column(1), column(2)};
@@ -72,7 +75,7 @@ std::unique_ptr<Layer> make_integer_winograd_layer(Context& context, NodeId id, 
       WinogradLayer::kind_of(context, id) != WinogradLayer::Kind::square)
     return nullptr;
   auto layer = std::make_unique<IntegerWinogradLayer>(context, id, form);
-  if (layer->traits().cycles >= cycles_to_beat) return nullptr;
+  if (shared_cycles(context, *layer) >= cycles_to_beat) return nullptr;
   layer->prepare(context);
   return layer;
 }

@@ -1,12 +1,18 @@
 #include "backends/cpu/isa.hpp"
 
 #include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include <cstdlib>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "backends/cpu/kernels/amx/entries.hpp"
 #include "base/error.hpp"
 
 namespace tercel::cpu {
@@ -16,8 +22,6 @@ namespace sse2 { extern const Kernels kernels; }
 namespace avx2 { extern const Kernels kernels; }
 namespace avx512 { extern const Kernels kernels; }
 namespace avxvnni { extern const IntegerKernels integer_kernels; }
-namespace avx512vnni { extern const IntegerKernels integer_kernels; }
-namespace avx512bf16 { extern const HalfKernels half_kernels; }
 namespace zen4 { extern const FactoredKernels factored_kernels; }
 namespace neon { extern const Kernels kernels; }
 namespace dotprod { extern const IntegerKernels integer_kernels; extern const HalfKernels half_kernels; }
@@ -35,8 +39,33 @@ Kernels extended(Kernels kernels, const char* name, const IntegerKernels& intege
   return kernels;
 }
 
-// Weakest first, each with whether this CPU and its system can run it.
-std::vector<std::pair<const Kernels*, bool>> instruction_sets() {
+#ifdef __x86_64__
+// Linux lends the tiles only on request, which enlarges every signal frame of the process.
+bool obtain_tiles() {
+  static const bool granted = [] {
+    constexpr unsigned bf16_tile_and_int8 = 1U << 22U | 1U << 24U | 1U << 25U;
+    constexpr int request_permission = 0x1023;
+    constexpr int tile_data = 18;
+    unsigned unused = 0;
+    unsigned features = 0;
+    __get_cpuid_count(7, 0, &unused, &unused, &unused, &features);
+    return (features & bf16_tile_and_int8) == bf16_tile_and_int8 &&
+           syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+  }();
+  return granted;
+}
+
+// The same, but for their products.
+template <class Narrow>
+Narrow in_tiles(Narrow kernels, decltype(Narrow::dot) dot) {
+  kernels.reading = Reading::tiles;
+  kernels.dot = dot;
+  return kernels;
+}
+#endif
+
+// Weakest first, each with whether this CPU and its system can run it. Nothing above `cap` is asked of the system.
+std::vector<std::pair<const Kernels*, bool>> instruction_sets([[maybe_unused]] const std::string& cap) {
 #ifdef __x86_64__
   const bool has_avx2 =
       __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
@@ -48,6 +77,9 @@ std::vector<std::pair<const Kernels*, bool>> instruction_sets() {
       extended(avx512::kernels, "avx512bf16", avx512vnni::integer_kernels, &avx512bf16::half_kernels);
   static const Kernels with_adders = extended(avx512::kernels, "zen4", avx512vnni::integer_kernels,
                                               &avx512bf16::half_kernels, &zen4::factored_kernels);
+  static const IntegerKernels integer_tiles = in_tiles(avx512vnni::integer_kernels, amx::integer_dot);
+  static const HalfKernels half_tiles = in_tiles(avx512bf16::half_kernels, amx::half_dot);
+  static const Kernels with_amx = extended(avx512::kernels, "amx", integer_tiles, &half_tiles);
   const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
   const bool has_bf16 = has_vnni && __builtin_cpu_supports("avx512bf16");
   return {{&sse2::kernels, true},
@@ -56,7 +88,8 @@ std::vector<std::pair<const Kernels*, bool>> instruction_sets() {
           {&avx512::kernels, has_avx512},
           {&with_avx512_vnni, has_vnni},
           {&with_bf16, has_bf16},
-          {&with_adders, has_bf16 && __builtin_cpu_is("amd")}};
+          {&with_adders, has_bf16 && __builtin_cpu_is("amd")},
+          {&with_amx, has_bf16 && (cap.empty() || cap == with_amx.name) && obtain_tiles()}};
 #else
   const auto has = [](uint64_t entry, uint64_t bits) { return (getauxval(entry) & bits) == bits; };
   const bool has_dotprod = has(AT_HWCAP, HWCAP_ASIMDDP | HWCAP_FPHP | HWCAP_ASIMDHP);
@@ -74,7 +107,7 @@ std::vector<std::pair<const Kernels*, bool>> instruction_sets() {
 const Kernels& choose_kernels() {
   const char* setting = std::getenv("TERCEL_ISA");
   const std::string cap = setting ? setting : "";
-  const auto sets = instruction_sets();
+  const auto sets = instruction_sets(cap);
   const Kernels* best = sets.front().first;
   std::string names;
   for (const auto& [kernels, is_supported] : sets) {

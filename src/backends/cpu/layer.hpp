@@ -72,6 +72,9 @@ class Layer {
     std::string description;
     // For one image.
     double cycles = 0;
+    // Of those, the products' own, without any wait for weights; and what is spent again on each range of channels.
+    double product_cycles = 0;
+    double input_cycles = 0;
     int64_t multiplies = 0;
     // What it reads again for each range of rows.
     int64_t weight_bytes = 0;
@@ -85,6 +88,8 @@ class Layer {
     bool is_integer = false;
     // Whether each output needs only the inputs at its own coordinates.
     bool is_pointwise = false;
+    // Whether each channel needs only the same one of the inputs, and a range of them may begin anywhere.
+    bool is_channelwise = false;
     // Whether it touches its operands and its scratch memory only through `call`.
     bool may_be_taped = false;
   };
@@ -117,7 +122,8 @@ std::unique_ptr<Layer> make_float_dot_layer(Context& context, NodeId id);
 std::unique_ptr<Layer> make_integer_dot_layer(Context& context, NodeId id);
 std::unique_ptr<Layer> make_integer_depthwise_layer(Context& context, NodeId id);
 std::unique_ptr<Layer> make_map_layer(const Context& context, NodeId id);
-// Null unless the Dot suits Winograd's algorithm and is estimated to take under `cycles_to_beat` with it.
+// Null unless the Dot suits Winograd's algorithm and is estimated to take under `cycles_to_beat` with it, as
+// `shared_cycles` counts.
 std::unique_ptr<Layer> make_float_winograd_layer(Context& context, NodeId id, const HalfKernels* halves,
                                                  bool may_factor, double cycles_to_beat);
 std::unique_ptr<Layer> make_integer_winograd_layer(Context& context, NodeId id, double cycles_to_beat);

@@ -9,7 +9,7 @@ class MapLayer final : public Layer {
   MapLayer(const Context& context, NodeId id) : Layer(context, id) {
     traits_.description = context.node(id).primitive_name();
     traits_.holds_weights = context.node(id).as<Lookup>() != nullptr;
-    traits_.is_pointwise = traits_.may_be_taped = true;
+    traits_.is_pointwise = traits_.is_channelwise = traits_.may_be_taped = true;
   }
 
   Range input_rows(int64_t row) const override { return in_[1] == 1 ? Range{0, 1} : Range{row, row + 1}; }

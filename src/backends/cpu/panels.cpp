@@ -14,10 +14,30 @@ constexpr int64_t whole_block = 3 * whole_third;
 
 }  // namespace
 
+// A tile's product takes as long for few offsets as for sixteen, and those that are left over go through vectors.
+int64_t stretch_of(Reading reading, int64_t offsets) {
+  constexpr int64_t shortest = 8;
+  constexpr int64_t longest = 16;
+  if (reading != Reading::tiles) return reading == Reading::lanes ? 4 : 0;
+  const auto cost = [&](int64_t length) { return 3 * (offsets / length) + offsets % length; };
+  int64_t best = std::min(offsets, longest);
+  for (int64_t length = best - 1; length >= shortest && offsets % best != 0; --length) {
+    if (cost(length) < cost(best)) best = length;
+  }
+  return best >= shortest ? best : 0;
+}
+
+double tile_gain(const TermForm& form, int64_t run, int64_t pixels) {
+  if (form.reading != Reading::tiles || pixels < least_tile_pixels) return 1;
+  return std::max(1.0, static_cast<double>(stretch_of(form.reading, run / form.group)) / 4);
+}
+
 std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, const TermForm& form,
-                               int64_t run) {
+                               int64_t run, int64_t multiple) {
   const int64_t terms = form.per_offset();
-  if (form.is_half() || form.is_factored()) run = 0;
+  if (form.is_half() || form.is_factored() ||
+      (form.reading == Reading::tiles && stretch_of(form.reading, run / terms) > 0))
+    run = 0;
   const int64_t per_group = channels / groups;
   std::vector<Panel> panels;
   // Very few channels would leave most of each vector empty, so there the vectors run along the terms.
@@ -35,11 +55,13 @@ std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t
   const int64_t even = may_pair && halves % 2 == 1 ? std::max<int64_t>(halves - 3, 0) * half : per_group;
   // Factored tiles are best three vectors wide, and are short of loads at two.
   const int64_t widest = form.is_factored() && ceil_div(even, kernels.lanes) != 4 ? 3 : kernels.panel_vectors;
-  const int64_t count = ceil_div(even, kernels.lanes * widest);
+  const int64_t odd = even < per_group ? 1 : 0;
+  const int64_t fewest = ceil_div(even, kernels.lanes * widest);
+  const int64_t count = std::min(round_up(fewest + odd, multiple) - odd, ceil_div(even, kernels.lanes));
   panels.reserve(groups * (count + 1));
   for (int64_t group = 0; group < groups; ++group) {
     const int64_t first = group * per_group;
-    for (int64_t index = 0; index < count + (even < per_group ? 1 : 0); ++index) {
+    for (int64_t index = 0; index < count + odd; ++index) {
       const Range own = index < count ? part_of({first, first + even}, index, count, kernels.lanes)
                                       : Range{first + even, first + per_group};
       // A single vector is paired too: it would take a load for each multiply-add.
@@ -60,7 +82,8 @@ int64_t total_width(const std::vector<Panel>& panels) {
 Terms::Terms(std::span<const int32_t> starts, int64_t run, std::span<const Panel> panels)
     : runs_(std::ssize(starts)),
       run_(run),
-      straight_groups_(panels[0].reading == Reading::lanes ? run / panels[0].terms / 4 * 4 : 0) {
+      stretch_(stretch_of(panels[0].reading, run / panels[0].terms)),
+      straight_groups_(stretch_ > 0 ? run / panels[0].terms / stretch_ * stretch_ : 0) {
   if (panels[0].reading == Reading::factored) {
     starts_.assign(starts.begin(), starts.end());
     staged_stride_ = runs_ * round_up(run, whole_block);

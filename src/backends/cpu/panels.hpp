@@ -24,7 +24,7 @@ struct TermForm {
   bool is_factored() const { return reading == Reading::factored; }
   bool is_half() const { return !is_integer && bytes == sizeof(uint16_t); }
   // Tells packings apart.
-  int64_t key() const { return (bytes * 8 + group) * 8 + static_cast<int64_t>(reading) * 2 + (is_integer ? 1 : 0); }
+  int64_t key() const { return (bytes * 8 + group) * 16 + static_cast<int64_t>(reading) * 2 + (is_integer ? 1 : 0); }
 
   // Of a term of the input, and of a weight.
   int64_t bytes = 0;
@@ -33,6 +33,11 @@ struct TermForm {
   Reading reading = Reading::broadcast;
   bool is_integer = false;
 };
+
+// How many of `offsets` that lie side by side the kernel takes at once, or 0 if it takes each alone.
+int64_t stretch_of(Reading reading, int64_t offsets);
+// By how much tiles, where there are any, multiply the speed of a product whose terms lie in runs of `run`.
+double tile_gain(const TermForm& form, int64_t run, int64_t pixels);
 
 // The output channels that one call of the dot kernel computes.
 struct Panel {
@@ -54,16 +59,16 @@ struct Panel {
 };
 
 // Panels of nearly equal widths, none of which crosses a group, for a kernel that takes its terms from runs of
-// `run` that lie side by side. A `run` of 0 forbids pairs and lone channels.
+// `run` that lie side by side. A `run` of 0 forbids pairs and lone channels. They come in a `multiple` if they can.
 std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, const TermForm& form,
-                               int64_t run);
+                               int64_t run, int64_t multiple = 1);
 std::vector<int64_t> channel_starts(const std::vector<Panel>& panels);
 int64_t total_width(const std::vector<Panel>& panels);
 
 // The terms of a sum, in runs of `run` that lie side by side in the input. Groups are formed within each run; the last
 // group moves back to end with the run, and has weights of zero for the terms that it meets a second time. For
-// Reading::lanes, the whole fours of groups of all runs come first. For Reading::factored, the offsets lead into a
-// staged pixel.
+// Reading::lanes and tiles, the whole stretches of groups of all runs come first. For Reading::factored, the offsets
+// lead into a staged pixel.
 class Terms {
  public:
   // `starts` has the offset of each run. It serves the panels that are like one of `panels`.
@@ -72,6 +77,7 @@ class Terms {
   int64_t count() const { return runs_ * run_; }
   const std::vector<int32_t>& offsets(const Panel& panel) const { return offsets_[panel.paired ? 1 : 0]; }
   // See DotArgs.
+  int32_t stretch() const { return static_cast<int32_t>(stretch_); }
   int32_t straight() const { return static_cast<int32_t>(runs_ * straight_groups_); }
   int64_t packed_count(const Panel& panel) const {
     return panel.header_count() + std::ssize(offsets(panel)) * panel.row_count();
@@ -102,6 +108,7 @@ class Terms {
   std::array<std::vector<int32_t>, 2> offsets_;
   int64_t runs_;
   int64_t run_;
+  int64_t stretch_;
   // In each run.
   int64_t straight_groups_;
   std::vector<int32_t> starts_;

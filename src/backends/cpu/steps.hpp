@@ -14,6 +14,8 @@ Step make_normalize_step(const Context& context, NodeId id);
 // For operands whose last axis is dense.
 Step make_attention_step(const Context& context, NodeId id);
 Step make_recurrent_step(Context& context, NodeId id);
+// For a Dot on float64, with dense operands.
+Step make_wide_dot_step(const Context& context, NodeId id);
 // For the first of equals, in a dense float32 or small integers.
 Step make_arg_extreme_step(const Context& context, NodeId id);
 

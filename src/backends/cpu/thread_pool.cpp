@@ -8,8 +8,10 @@
 #include <atomic>
 #include <chrono>
 #include <mutex>
+#include <span>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "backends/cpu/machine.hpp"
@@ -21,6 +23,8 @@ namespace {
 
 // Longer than the gaps within a run and between runs in a loop, and short beside any pause.
 constexpr std::chrono::microseconds spin_time{300};
+// Longer than the gaps within a run.
+constexpr std::chrono::milliseconds pause_time{3};
 
 // Spins until `done()`, and returns false if that takes longer than `spin_time`.
 template <class Done>
@@ -59,6 +63,23 @@ void keep_to(std::thread& thread, const std::vector<int>& cores) {
   pthread_setaffinity_np(thread.native_handle(), sizeof mask, &mask);  // if that is refused, it runs anywhere
 }
 
+// Jobs come in bursts, one for each run if the program pauses between runs. Spinning is wasted after a burst's last
+// job, and that is foreseen from how many the burst before had.
+class Bursts {
+ public:
+  // Whether this job is likely to be its burst's last.
+  bool begin_job() {
+    if (std::chrono::steady_clock::now() - last_end_ > pause_time) expected_ = std::exchange(jobs_, 0);
+    return ++jobs_ == expected_;
+  }
+  void end_job() { last_end_ = std::chrono::steady_clock::now(); }
+
+ private:
+  std::chrono::steady_clock::time_point last_end_;
+  int64_t jobs_ = 0;
+  int64_t expected_ = 0;
+};
+
 struct Job {
   TaskFunction function = nullptr;
   const void* context = nullptr;
@@ -73,6 +94,8 @@ struct alignas(128) Share {
   std::atomic<uint64_t> range = 0;
   Job job;
   std::atomic<int> asleep = 0;
+  // How many tasks the owner has finished, of any share and any job. Each thread reports in a cache line of its own.
+  std::atomic<int64_t> reported = 0;
 
   static bool has_tasks(uint64_t tasks) { return tasks >> 32U < static_cast<uint32_t>(tasks); }
 
@@ -104,18 +127,37 @@ class Pool {
     start(threads);
     if (const int core = sched_getcpu(); core != callers_core_.load(std::memory_order_relaxed)) callers_core_ = core;
     const Job job{function, context, static_cast<int>(std::min<int64_t>(threads, tasks)), tasks > threads};
-    const int64_t reported_before = reported_.load(std::memory_order_relaxed);
-    for (int thread = job.threads - 1; thread >= 0; --thread) {
-      Share& share = shares_[thread];
-      share.job = job;
-      share.range = static_cast<uint64_t>(tasks * thread / job.threads) << 32U | tasks * (thread + 1) / job.threads;
-      if (share.asleep != 0 && share.asleep.exchange(0) != 0) share.asleep.notify_one();
-    }
+    const bool is_last = bursts_.begin_job();
+    if (is_resting_.load(std::memory_order_relaxed)) is_resting_ = false;
+    const int64_t reported_before = reported(job);
+    hand_out(job, tasks);
     const int64_t awaited = reported_before + tasks - work(job, 0, job.threads);
-    while (!spin_until([&] { return reported_.load(std::memory_order_acquire) == awaited; })) continue;
+    while (!spin_until([&] { return reported(job) == awaited; })) continue;
+    if (is_last) is_resting_ = true;
+    bursts_.end_job();
   }
 
  private:
+  // One fence for all lets the cache lines travel at the same time.
+  void hand_out(const Job& job, int64_t tasks) {
+    for (int thread = job.threads - 1; thread >= 0; --thread) {
+      const auto first = static_cast<uint64_t>(tasks * thread / job.threads);
+      shares_[thread].job = job;
+      shares_[thread].range.store(first << 32U | tasks * (thread + 1) / job.threads, std::memory_order_release);
+    }
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    for (Share& share : std::span(shares_).first(job.threads)) {
+      if (share.asleep != 0 && share.asleep.exchange(0) != 0) share.asleep.notify_one();
+    }
+  }
+
+  int64_t reported(const Job& job) const {
+    int64_t tasks = 0;
+    for (int thread = 1; thread < job.threads; ++thread)
+      tasks += shares_[thread].reported.load(std::memory_order_acquire);
+    return tasks;
+  }
+
   void start(int threads) try {
     for (; started_ < threads; ++started_) {
       const std::vector<int> cores = preferred_cores();
@@ -132,6 +174,7 @@ class Pool {
   int64_t work(const Job& job, int thread, int shares) {
     int64_t done = 0;
     for (int i = 0; i < shares; ++i) {
+      for (int other = 0; i == 1 && other < shares; ++other) __builtin_prefetch(&shares_[other]);
       Share& share = shares_[(thread + i) % job.threads];
       for (int64_t task = share.take(i == 0); task >= 0; task = share.take(i == 0), ++done) {
         job.function(job.context, task, thread);
@@ -145,7 +188,12 @@ class Pool {
     Share& own = shares_[thread];
     for (;;) {
       leave_core(callers_core_.load(std::memory_order_relaxed));
-      if (!spin_until([&] { return Share::has_tasks(own.range.load(std::memory_order_relaxed)); })) {
+      bool has_tasks = false;
+      spin_until([&] {
+        has_tasks = Share::has_tasks(own.range.load(std::memory_order_relaxed));
+        return has_tasks || is_resting_.load(std::memory_order_relaxed);
+      });
+      if (!has_tasks) {
         own.asleep = 1;
         if (!Share::has_tasks(own.range)) own.asleep.wait(1);
         own.asleep = 0;
@@ -154,15 +202,16 @@ class Pool {
       if (first < 0) continue;
       const Job job = own.job;
       job.function(job.context, first, thread);
-      reported_.fetch_add(1 + work(job, thread, job.has_spare_tasks ? job.threads : 0), std::memory_order_release);
+      own.reported.fetch_add(1 + work(job, thread, job.has_spare_tasks ? job.threads : 0), std::memory_order_release);
     }
   }
 
   std::array<Share, most_threads> shares_;
-  // Tasks that the pool's own threads have ever finished.
-  alignas(128) std::atomic<int64_t> reported_ = 0;
   alignas(128) std::atomic<int> callers_core_ = -1;
+  // Whether the threads should sleep without spinning first.
+  std::atomic<bool> is_resting_ = false;
   alignas(128) std::mutex busy_;
+  Bursts bursts_;
   std::atomic<int> started_ = 1;
 };
 

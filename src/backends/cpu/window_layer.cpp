@@ -16,6 +16,7 @@ class WindowLayer final : public Layer {
         window_(pool_ ? pool_->window : context.node(id).as<Depthwise>()->window) {
     const int64_t taps = window_[0].size * window_[1].size;
     traits_.description = text(context.node(id).primitive_name(), ' ', window_[0].size, 'x', window_[1].size);
+    traits_.is_channelwise = true;
     traits_.may_be_taped = pool_ == nullptr;
     traits_.multiplies = pool_ ? 0 : out_[1] * out_[2] * out_[3] * taps;
     traits_.weight_bytes = pool_ ? 0 : taps * out_[3] * int64_t{sizeof(float)};

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "backends/cpu/sharing.hpp"
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
@@ -37,7 +38,7 @@ WinogradLayer::WinogradLayer(const Context& context, NodeId id, int size, const 
       size_(size),
       is_line_(kind_of(context, id) == Kind::line),
       positions_(is_line_ ? 8 : int64_t{size + 2} * (size + 2)),
-      panels_(make_panels(kernels_, out_[3], 1, form, in_[3])),
+      panels_(make_panels(kernels_, out_[3], 1, form, in_[3], panel_multiple(context, context.node(id)))),
       terms_(std::array{0}, in_[3], panels_),
       window_(context.node(id).as<Dot>()->window),
       form_(form),
@@ -68,26 +69,28 @@ WinogradLayer::WinogradLayer(const Context& context, NodeId id, int size, const 
   const auto vectors = static_cast<double>(tiles * positions_) / static_cast<double>(kernels_.lanes);
   const double starved = std::max(1.0, 4.0 / static_cast<double>(tiles));  // too few tiles to hide the latency
   const int64_t passes = streams ? ceil_div(tiles, block_tiles_) : 1;
+  const int64_t transformed = round_up(ceil_div(in_[3], form.is_integer ? form.group : 1), kernels_.lanes);
+  traits_.input_cycles = vectors * static_cast<double>(transformed) * transform_cycles;
+  traits_.product_cycles = starved * static_cast<double>(tiles * positions_) *
+                           product_cycles(kernels_, form, 1, in_[3], total_width(panels_)) /
+                           tile_gain(form, in_[3], tiles);
   traits_.cycles +=
-      vectors *
-          static_cast<double>(round_up(ceil_div(in_[3], form.is_integer ? form.group : 1), kernels_.lanes) +
-                              total_width(panels_)) *
-          transform_cycles +
-      with_streaming(starved * static_cast<double>(tiles * positions_) *
-                         product_cycles(kernels_, form, 1, in_[3], total_width(panels_)),
-                     traits_.weight_bytes + (passes - 1) * traits_.weight_bytes / 2);
+      traits_.input_cycles + vectors * static_cast<double>(total_width(panels_)) * transform_cycles +
+      with_streaming(traits_.product_cycles, traits_.weight_bytes + (passes - 1) * traits_.weight_bytes / 2);
 }
 
 void WinogradLayer::prepare(Context& context) {
   const Constant& weights = *context.node(context.node(id_).inputs[1]).as<Known>()->constant;
-  packed_ = weights.packed({kernels_.lanes, size_, form_.key(), variant_}, [&] {
+  packed_ = weights.packed({kernels_.lanes, size_, form_.key(), variant_, std::ssize(panels_)}, [&] {
     int64_t bytes = positions_ * balance_bytes();
     for (const Panel& panel : panels_) bytes += positions_ * packed_bytes(panel);
     const auto memory = context.pages.allocate(bytes);
-    const Constant::Elements elements = weights.elements();
+    const auto [base, layout] = weights.as_view();
+    const Constant::Elements elements = base->unaligned_elements();
+    const Array source{weights.type(), layout, const_cast<std::byte*>(elements.get())};
     std::byte* packed = memory.get() + positions_ * balance_bytes();
     for (const Panel& panel : panels_)
-      pack(elements.get(), panel, std::exchange(packed, packed + positions_ * packed_bytes(panel)));
+      pack(source, panel, std::exchange(packed, packed + positions_ * packed_bytes(panel)));
     if (form_.is_factored()) balance(memory.get());
     return memory;
   });
@@ -123,6 +126,7 @@ WinogradTiles WinogradLayer::multiply_positions(const WinogradTiles& inputs, con
                .paired = panel.paired,
                .prefetch = true,
                .straight = terms_.straight(),
+               .stretch = terms_.stretch(),
                .pixels = inputs.count,
                .channels = panel.width};
   const int64_t weight_stride = packed_bytes(panel);

@@ -30,8 +30,8 @@ class WinogradLayer : public Layer {
   // The tiles begin at the first of `rows`, and at `channel`.
   virtual void transform_outputs(const WinogradTiles& tiles, const Operands& operands, Range rows,
                                  int64_t channel) const = 0;
-  // Writes the panel's weights for each position in turn, over zeros.
-  virtual void pack(const std::byte* weights, const Panel& panel, std::byte* packed) const = 0;
+  // Writes the panel's weights for each position in turn, over zeros. `weights` may lie at any alignment.
+  virtual void pack(const Array& weights, const Panel& panel, std::byte* packed) const = 0;
 
   int size_;
   bool is_line_;

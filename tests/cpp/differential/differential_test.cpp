@@ -99,7 +99,8 @@ void check_case(const Case& which, Precision precision, double tolerance) {
       [&] { return sketch.listing(); }, [&] { return outputs_of(model, sketch.samples(), Device::reference()); });
   // On OpenCL the first session's plan is specialised, and the second's, for other strides, is not.
   const Device device = opencl_device().value_or(Device::cpu());
-  for (int threads = 1; threads <= (device.is_host() ? 3 : 2) && !testing::Test::HasFailure(); ++threads) {
+  for (const int threads : {1, 2, setting("TERCEL_TEST_THREADS", seed % 4 == 0 ? 8 : 3)}) {
+    if (testing::Test::HasFailure() || (threads > 2 && !device.is_host())) break;
     with_place([&] { return sketch.listing(); },
                [&] { check_session(Session(model, {device, threads, precision}), sketch, expected, tolerance); });
   }

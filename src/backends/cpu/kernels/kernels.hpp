@@ -65,7 +65,11 @@ enum class Reading : uint8_t {
   lanes,      // the terms of four `straight` offsets with one load, to multiply by each lane in turn
   squares,    // two pixels by two channels at once: weights are laid out as if `paired`, but in whole vectors
   factored,   // three terms for each offset, a vector apart: see FactoredKernels
+  tiles,      // sixteen pixels' terms for a `stretch` of offsets at once
 };
+
+// For fewer in a row, tiles are slower than vectors.
+inline constexpr int64_t least_tile_pixels = 4;
 
 // For each pixel p and channel c: the sum over k < depth of input[p][offsets[k]] * weights[k][c].
 struct DotArgs {
@@ -87,10 +91,23 @@ struct DotArgs {
   bool is_lone = false;
   // Of float weights that are neither.
   Storage storage = Storage::float32;
-  // The offsets at the start that come in fours whose terms lie side by side.
+  // The offsets at the start that come in stretches whose terms lie side by side, and how many a stretch has.
   int32_t straight = 0;
+  int32_t stretch = 0;
   int64_t pixels = 0;
   int64_t channels = 0;
+};
+
+// result[row][column] = bias[column] + left[row] . right[column]. The rows of `left` and `right` are dense.
+struct WideDotArgs {
+  const double* left = nullptr;
+  const double* right = nullptr;
+  const double* bias = nullptr;
+  double* result = nullptr;
+  int64_t result_stride = 0;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
 };
 
 // A depthwise convolution or a pooling, for `rows` by `columns` outputs.
@@ -313,7 +330,7 @@ struct HalfKernels {
   void (*dot)(const DotArgs& args, const Sink& sink);
   // From floats to terms, which may begin at the same address. Column strides are 1.
   void (*round)(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
-  // Makes a row of weights of each two rows of floats, whose odd last one meets zeros. Only with `Reading::broadcast`.
+  // Makes a row of weights of each two rows of floats, whose odd last one meets zeros. Only on x86.
   void (*pair_rows)(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
 };
 
@@ -359,6 +376,7 @@ struct Kernels {
   const FactoredKernels* factored;
 
   void (*dot)(const DotArgs& args, const Sink& sink);
+  void (*wide_dot)(const WideDotArgs& args);
   // `weights` are [rows][columns][channels], with `tap_stride` from one tap to the next.
   void (*depthwise)(const WindowArgs& args, const float* weights, int64_t tap_stride);
   // The largest tap if `averaging` is null.

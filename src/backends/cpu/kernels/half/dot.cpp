@@ -1,7 +1,7 @@
 // Products of 16-bit floats, for Precision::fast: bfloat16 where TERCEL_BRAIN_FLOATS is defined, and otherwise float16.
 #include "backends/cpu/kernels/arm.hpp"
 #include "backends/cpu/kernels/dot_tiles.hpp"
-#include "backends/cpu/kernels/float_tile.hpp"
+#include "backends/cpu/kernels/half/brain_math.hpp"
 
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
@@ -13,22 +13,7 @@ constexpr Storage type = Storage::bfloat16;
 constexpr int group = 2;
 
 template <int Vectors>
-struct HalfMath : FloatTile<Vectors> {
-  using FloatTile<Vectors>::FloatTile;
-  using Input = uint16_t;
-  using Weight = float;  // a pair
-  static constexpr Reading reading = HWY_ARCH_ARM_A64 ? Reading::squares : Reading::broadcast;
-
-  HWY_INLINE static Vec load(const Weight* weights) { return Whole::load(weights); }
-  HWY_INLINE static Vec multiply_add(Vec x, Vec weights, Vec sum) {
-#if HWY_ARCH_ARM_A64
-    return arm::add_square(x, weights, sum);
-#else
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(x.raw), "v"(weights.raw));
-    return sum;
-#endif
-  }
-};
+using HalfMath = BrainMath<Vectors>;
 
 HWY_INLINE hn::Vec<decltype(narrow_lanes)> rounded(Vec x) {
 #if HWY_ARCH_ARM_A64
