@@ -18,6 +18,13 @@ Value before_narrowing(Value x) {
   return is_cast && x.input(0).type() == DType::float32 ? x.input(0) : Value();
 }
 
+// The highest power comes first.
+Value polynomial(std::span<const double> coefficients, Value x) {
+  Value sum = (coefficients[0] == 1 ? x : x * coefficients[0]) + coefficients[1];
+  for (const double coefficient : coefficients.subspan(2)) sum = sum * x + coefficient;
+  return sum;
+}
+
 }  // namespace
 
 Value widened(Value x) {
@@ -39,20 +46,28 @@ Value expm1(Value x) {
   return select(less(abs(x), 0x1p-54), x, select(less(abs(x), 1.0), tanh(x * 0.5) * (power + 1.0), power - 1.0));
 }
 
-// The angle is measured from the nearest multiple of 45 degrees, where its series is short.
+// A steep angle is measured from the vertical, so the slope is at most 1. There atan(slope) / slope is a ratio of
+// polynomials in its square, fitted to within 2.3e-8 or 6.2e-18.
 Value atan(Value x) {
-  using std::numbers::pi;
-  using std::numbers::sqrt2;
-  const Value size = abs(x);
-  const Value is_steep = less(sqrt2 + 1, size);
-  const Value is_flat = less(size, sqrt2 - 1);
-  const Value rest = select(is_flat, size, select(is_steep, -1.0, size - 1.0) / select(is_steep, size, size + 1.0));
-  const Value ratio = -square(rest);
-  const int terms = x.type() == DType::float64 ? 20 : 7;
-  Value series = ratio * (1.0 / (2 * terms + 1));
-  for (int term = terms - 1; term > 0; --term) series = (series + 1.0 / (2 * term + 1)) * ratio;
-  const Value angle = rest + rest * series;
-  return select(is_flat, angle, select(is_steep, angle + pi / 2, angle + pi / 4)) * apply(Op::sign, x);
+  static constexpr std::array short_numerator{11.0877275, 72.0965466, 80.0512755};
+  static constexpr std::array short_denominator{1.0, 28.0064978, 98.7801882, 80.0512755};
+  static constexpr std::array long_numerator{0.097677766415102515, 11.316344219290761, 192.31632452117014,
+                                             1111.8349302963683,   2754.472951385592,  3021.7197175471839,
+                                             1205.5514568067692};
+  static constexpr std::array long_denominator{1.0,
+                                               39.881958470754359,
+                                               422.37933112612909,
+                                               1817.5267689263418,
+                                               3654.5527277409334,
+                                               3423.5702031494381,
+                                               1205.5514568067692};
+  const Value is_steep = less(1.0, abs(x));
+  const Value slope = select(is_steep, 1.0 / x, x);
+  const Value s = square(slope);
+  const Value angle =
+      slope * (x.type() == DType::float64 ? polynomial(long_numerator, s) / polynomial(long_denominator, s)
+                                          : polynomial(short_numerator, s) / polynomial(short_denominator, s));
+  return select(is_steep, apply(Op::sign, x) * (std::numbers::pi / 2) - angle, angle);
 }
 
 Value sign_bit(Value x) { return less(x + 1.0 / x, 0.0); }
@@ -92,6 +107,7 @@ Value affine(Value x, Value weights, Value bias) {
 
 Value any_matmul(Value a, Value b) {
   if (a.type() == DType::float32) return matmul(a, b);
+  if (a.type() == DType::float64 && b.type() == DType::float64) return matmul(a, b, Summing{});
   if (b.rank() == 1) return squeeze(any_matmul(a, unsqueeze(b, {1})), {-1});
   if (a.rank() == 1) return squeeze(any_matmul(unsqueeze(a, {0}), b), {-2});
   const int64_t depth = a.size(-1);

@@ -17,10 +17,14 @@ Value multiples(Builder& builder, int64_t count, int64_t stride) {
   return counting(builder, count, DType::int64) * static_cast<double>(stride);
 }
 
+Value as_indices(Value indices) {
+  if (is_float(indices.type())) invalid_model("expected integer indices, got ", indices.type());
+  return cast(indices, DType::int64);
+}
+
 // Each index times `stride`. Looking that up wraps and checks the indices in one step.
 Value offsets(Value indices, int64_t size, int64_t stride) {
-  if (is_float(indices.type())) invalid_model("expected integer indices, got ", indices.type());
-  return gather(multiples(indices.builder(), size, stride), indices, 0);
+  return gather(multiples(indices.builder(), size, stride), as_indices(indices), 0);
 }
 
 // x with its first `rank` axes as one.
@@ -94,16 +98,26 @@ Value patched(Value x, Value patch, const Dims& corner, int axis = 0) {
   return concat(std::array{slice(x, axis, 0, corner[axis]), middle, slice(x, axis, end, x.size(axis) - end)}, axis);
 }
 
+// The part of x that `indices` can reach, if each picks an element along `axis`.
+Value reached_by(Value x, Value indices, int axis) {
+  Value part = x;
+  for (int i = 0; i < x.rank(); ++i) {
+    if (indices.rank() != x.rank() || (i != axis && indices.size(i) > x.size(i))) {
+      invalid_model("the indices ", indices.shape(), " do not fit ", x.shape());
+    }
+    if (i != axis) part = slice(part, i, 0, indices.size(i));
+  }
+  return part;
+}
+
 // The position in dense x that each index names.
 Value element_numbers(Value x, Value indices, int64_t axis) {
   const int along = normal_axis(axis, x.rank());
+  const Dims sizes = reached_by(x, indices, along).shape();
   const Dims strides = Strided::dense(x.shape()).strides;
   Value others = x.builder().scalar(0, DType::int64);
   for (int i = 0; i < x.rank(); ++i) {
-    if (indices.rank() != x.rank() || (i != along && indices.size(i) > x.size(i))) {
-      invalid_model("the indices ", indices.shape(), " do not fit ", x.shape());
-    }
-    if (i != along) others = others + extend_rank(multiples(x.builder(), indices.size(i), strides[i]), x.rank() - i);
+    if (i != along) others = others + extend_rank(multiples(x.builder(), sizes[i], strides[i]), x.rank() - i);
   }
   return offsets(indices, x.size(along), strides[along]) + others;
 }
@@ -147,7 +161,9 @@ Value gather_in_batches(Value x, Value indices, int64_t axis, int64_t batch_rank
 }
 
 Value gather_elements(Value x, Value indices, int64_t axis) {
-  return gather(flat(x), element_numbers(x, indices, axis), 0);
+  const int along = normal_axis(axis, x.rank());
+  return x.builder().add(Gather{along, true}, x.type(), indices.shape(),
+                         std::array{reached_by(x, indices, along), as_indices(indices)});
 }
 
 Value scatter_elements(Value x, Value indices, Value updates, int64_t axis, Op combine) {

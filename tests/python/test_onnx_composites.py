@@ -46,6 +46,14 @@ def test_einsum(equation: str) -> None:
         check("Einsum", *operands, equation=equation)
 
 
+def test_float64_products() -> None:
+    shapes = [((13, 37), (37, 27)), ((9,), (9,)), ((2, 1, 5, 8), (3, 8, 4)), ((150, 300), (300, 50)), ((3, 0), (0, 2))]
+    for left, right in shapes:
+        a, b = noise(*left, dtype=np.float64), noise(*right, dtype=np.float64, seed=1)
+        (y,) = onnx_backend.run_node(helper.make_node("MatMul", ["a", "b"], ["y"]), [a, b])
+        np.testing.assert_allclose(y, a @ b, rtol=0, atol=1e-12, strict=True)
+
+
 def test_order() -> None:
     x = noise(3, 40, 2, dtype=np.int64)
     for options in grid(axis=[0, 1], largest=[0, 1]):

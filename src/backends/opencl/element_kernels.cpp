@@ -116,9 +116,10 @@ KernelSource kernel_for(const Task& task, const Gather& gather) {
   const Dims& shape = task.input_node(0).shape;
   const int64_t outer = shape.slice(0, gather.axis).count();
   const int64_t inner = shape.slice(gather.axis + 1, shape.rank()).count();
-  const Dims picked{outer, task.input_node(1).shape.count(), inner};
+  const Dims picked{outer, task.node.shape.count() / outer / inner, inner};
   KernelSource source(task.target, {"indices", "gather"});
-  source.set_width(width_for(inner));
+  source.set_width(gather.by_element ? 1 : width_for(inner));
+  source.define("ENTRY", gather.by_element ? "(c0 * n1 + c1) * n2 + c2" : "c1");
   source.cover(picked);
   define_indices(source, task, gather.axis);
   source.input("x", reshaped(as_bits(task.input(0)), {outer, shape[gather.axis], inner}), source.width());

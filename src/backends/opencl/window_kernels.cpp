@@ -42,7 +42,10 @@ void define_sums(KernelSource& source, const Task& task, const Operand& weights)
   const IntegerSum& integer = *task.node.integer_sum();
   source.define("IS_INTEGER", int64_t{!is_float(image)});
   source.define("IS_SCALED", int64_t{integer.is_scaled});
-  source.define("SUM", is_float(image) ? "float" : image == DType::int16 ? "ulong" : "uint");
+  source.define("SUM", image == DType::float64 ? "double"
+                       : is_float(image)       ? "float"
+                       : image == DType::int16 ? "ulong"
+                                               : "uint");
   source.input("bias", task.input(2), source.width());
   if (integer.is_scaled) source.input("scales", task.input(3), source.width());
   if (!is_float(image)) source.numbers({{"image_zero", integer.image_zero}, {"weight_zero", integer.weight_zero}});

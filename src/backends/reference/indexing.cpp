@@ -61,11 +61,30 @@ void first_in_order(std::span<int64_t> best, int64_t length, const Precedes& pre
   std::ranges::sort(best, precedes);
 }
 
+void gather_elements(int axis, const Lines& lines, Inputs in, const Array& out) {
+  with_size(size_of(out.type), [&, lines](auto bytes) {
+    const Axis place(in[0].shape(), axis);
+    const int64_t count = out.shape()[axis] * lines.inner;
+    const int64_t* indices = in[1].origin<int64_t>();
+    const std::byte* from = first_byte(in[0]);
+    std::byte* to = first_byte(out);
+    for (int64_t outer = 0; outer < lines.outer; ++outer, from += lines.length * lines.inner * bytes) {
+      const int64_t* end = indices + count;
+      for (; lines.inner == 1 && indices != end; to += bytes) std::memcpy(to, from + place(*indices++) * bytes, bytes);
+      while (indices != end) {
+        for (int64_t i = 0; i < lines.inner; ++i, to += bytes)
+          std::memcpy(to, from + (place(*indices++) * lines.inner + i) * bytes, bytes);
+      }
+    }
+  });
+}
+
 }  // namespace
 
+// The table may lie at any alignment.
 void compute(const Gather& gather, Inputs in, const Array& out) {
   const Lines lines(in[0].shape(), gather.axis, gather.axis + 1);
-
+  if (gather.by_element) return gather_elements(gather.axis, lines, in, out);
   with_size(lines.inner * size_of(out.type), [&, lines](auto bytes) {
     const Axis place(in[0].shape(), gather.axis);
     const auto indices = list_of(in[1]);

@@ -93,6 +93,7 @@ void multiply_integers(const Product& product, Inputs in, const Array& out) {
 void compute(const Product& product, Inputs in, const Array& out) {
   if (in[1].type == DType::int8) return multiply_integers<int8_t>(product, in, out);
   if (in[1].type == DType::uint8) return multiply_integers<uint8_t>(product, in, out);
+  if (in[1].type == DType::float64) return multiply<double, double, double>(product, in, out);
   multiply<float, float, float>(product, in, out);
 }
 

@@ -1,3 +1,3 @@
 COORDINATES
-TAKE_INDEX(c1)
+TAKE_INDEX(ENTRY)
 FINISH(x_load(x_at(c0, index, c2)))
