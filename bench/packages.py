@@ -74,7 +74,7 @@ def birdnetlib(on_tercel: bool, folder: Path) -> Callable[[], Work]:
         analyzer = analyzers.Analyzer()
 
         def work() -> tuple[Any, Any]:
-            recording = package.RecordingBuffer(analyzer, sound, 48000, min_conf=0.1)
+            recording = package.RecordingBuffer(analyzer, sound, 48000, min_conf=0.01)
             recording.analyze()
             return [one["label"] for one in recording.detections], [one["confidence"] for one in recording.detections]
 
@@ -86,15 +86,15 @@ def birdnetlib(on_tercel: bool, folder: Path) -> Callable[[], Work]:
 def pymicro_wakeword(on_tercel: bool, folder: Path) -> Callable[[], Work]:
     """The wake word, said five times."""
     package = importlib.import_module("pymicro_wakeword")
-    subprocess.run(["espeak-ng", "-v", "en-us", "-s", "130", "-w", folder / "said.wav", "Hey Jarvis."], check=True)
+    subprocess.run(["espeak-ng", "-v", "en-us", "-s", "140", "-w", folder / "said.wav", "Alexa."], check=True)
     with wave.open(str(folder / "said.wav")) as said:
         samples = np.frombuffer(said.readframes(said.getnframes()), np.int16)
         resampled = np.interp(np.arange(0, len(samples), said.getframerate() / 16000), range(len(samples)), samples)
-    sound = np.tile(np.pad(resampled, (48000 - len(resampled), 0)), 5).astype(np.int16).tobytes()
+    sound = np.tile(np.pad(resampled, (24000, 24000 - len(resampled))), 5).astype(np.int16).tobytes()
 
     def load() -> Work:
         library = tercel.tflite_library() if on_tercel else None
-        engine = package.MicroWakeWord.from_builtin(package.Model.HEY_JARVIS, libtensorflowlite_c_path=library)
+        engine = package.MicroWakeWord.from_builtin(package.Model.ALEXA, libtensorflowlite_c_path=library)
 
         def work() -> tuple[Any, Any]:
             heard = list(map(engine.process_streaming, package.MicroWakeWordFeatures().process_streaming(sound)))

@@ -199,7 +199,7 @@ def spectrum_model(x: Array, lengths: list[int], last: str) -> Any:
 def test_fourier_transform() -> None:
     for case in grid(shape=[(3, 1, 512), (2, 5, 100)], lengths=[[1, 512], [8, 64], [4, 128]]):
         x = noise(*case["shape"])
-        for last in "COMPLEX_ABS", "REAL", "IMAG":
+        for last in "COMPLEX_ABS", "REAL", "IMAG", "CAST":
             content = serialize(spectrum_model(x, case["lengths"], last))
             assert_same(run(tercel.Interpreter(model_content=content), [x]), run(open_litert(content), [x]), str(case))
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "import/formulas.hpp"
+#include "import/fourier.hpp"
 #include "import/halves.hpp"
 #include "import/numbers.hpp"
 #include "import/rearrange.hpp"
@@ -50,7 +51,11 @@ Lowering read_gelu(Node& node) {
 Lowering read_cast(Node& node) {
   node.options(37, {"in_data_type", "out_data_type"});  // the tensors say the same
   node.codings();                                       // it casts the stored integers
-  return [type = node.output_type()](const Inputs& in) { return cast(in[0], type); };
+  const bool is_complex = node.has_complex_input();
+  if (is_complex && node.complex_tensors().outputs[0]) return [](const Inputs& in) { return in[0]; };
+  return [is_complex, type = node.output_type()](const Inputs& in) {
+    return cast(is_complex ? real_part(in[0]) : in[0], type);
+  };
 }
 
 // A sparse constant is dense as soon as it is read.

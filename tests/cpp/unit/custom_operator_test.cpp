@@ -7,21 +7,17 @@
 #include "support/tensors.hpp"
 #include "tercel/tercel.hpp"
 #include "unit/errors.hpp"
+#include "unit/onnx_files.hpp"
 
 namespace tercel::test {
 namespace {
 
-// A short protobuf field of bytes.
-std::string field(int number, const std::string& content) {
-  return std::string{static_cast<char>(number * 8 + 2), static_cast<char>(content.size())} + content;
-}
-
 // The ONNX model y, z = test.Halves(x), all float32.
 Session halves_session() {
-  const auto port = [](const std::string& name) { return field(1, name) + field(2, field(1, "\x08\x01")); };
   const std::string node = field(1, "x") + field(2, "y") + field(2, "z") + field(4, "Halves") + field(7, "test");
-  const std::string graph = field(1, node) + field(11, port("x")) + field(12, port("y")) + field(12, port("z"));
-  const std::string file = "\x08\x09" + field(7, graph) + field(8, "\x10\x11");
+  const std::string graph =
+      field(1, node) + field(11, float_port("x")) + field(12, float_port("y")) + field(12, float_port("z"));
+  const std::string file = onnx_file(graph);
   Session session(Model::from_bytes(std::as_bytes(std::span(file))), {.device = Device::cpu()});
   session.bind_input("x", tensor_of({5}, {1, 2, 3, 4, 5}));
   return session;
