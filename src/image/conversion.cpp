@@ -132,7 +132,7 @@ Value FrameConversion::scaled(Value pixels) const {
 }
 
 Value FrameConversion::with_borders(Value picture, const FrameMapping& place) const {
-  const Value fill = scaled(broadcast(picture.builder().scalar(options_.fill, DType::float32), {1, 1, 1, channels_}));
+  const Value fill = scaled(broadcast(picture.builder().scalar(options_.fill, DType::float32), {1, 1, 1, 1}));
   const auto widen = [&](int axis, int64_t before, int64_t size) {
     const auto border = [&](int64_t length) {
       Dims shape = picture.shape();
@@ -154,7 +154,7 @@ Value FrameConversion::lower(std::span<const Value> frame) const {
   const FrameMapping place = mapping(height, width);
   const Dims shown{1, shown_size(height, place.scale_y, place.height), shown_size(width, place.scale_x, place.width),
                    channels_};
-  Value picture = with_borders(scaled(resized_pixels(planes, shown, options_)), place);
+  Value picture = with_borders(scaled(resized_pixels(planes, shown, is_channels_last_, options_)), place);
   if (!is_channels_last_) picture = move_axis(picture, 3, 1);
   return reshape(picture, picture.shape().slice(4 - port_.default_shape.rank(), 4));
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/error.hpp"
 #include "graph/ops.hpp"
@@ -36,6 +37,13 @@ Resampling bilinear(int64_t input, double spanned, int64_t output, bool antialia
   const Filter filter{
       .kind = Interpolation::linear, .exclude_outside = true, .widening = antialias ? std::max(step, 1.0) : 1};
   return resampling(input, output, filter, [=](float index) { return (index + 0.5) * step - 0.5; });
+}
+
+// Shrinking by a whole odd factor meets the rows' centres, so the rows beside them need not be read.
+Resampling without_idle_taps(Resampling rows) {
+  bool only_picks = rows.taps == 2;
+  for (size_t i = 1; only_picks && i < rows.weights.size(); i += 2) only_picks = rows.weights[i] == 0;
+  return only_picks ? Resampling{.first = std::move(rows.first)} : std::move(rows);
 }
 
 Value from_yuv(Value luma, Value chroma, const ImageOptions& options) {
@@ -77,21 +85,25 @@ Planes planes_of(std::span<const Value> frame, PixelFormat format) {
   return {format == PixelFormat::bgr ? reversed_channels(pixels) : pixels};
 }
 
-Value resized_pixels(const Planes& planes, const Dims& shape, const ImageOptions& options) {
+Value resized_pixels(const Planes& planes, const Dims& shape, bool is_channels_last, const ImageOptions& options) {
   const auto resized = [&](Value x, double density) {
     const auto along = [&](int axis) {
       const double spanned = density * static_cast<double>(planes.main.size(axis));
       return bilinear(x.size(axis), spanned, shape[axis], options.antialias);
     };
-    return cast(resize(x, along(1), along(2)), DType::float32);
+    return cast(resize(x, without_idle_taps(along(1)), along(2)), DType::float32);
   };
   const bool wants_colour = shape[3] == 3;
   if (planes.chroma) {
     return from_yuv(resized(planes.main, 1), wants_colour ? resized(planes.chroma, 0.5) : Value(), options);
   }
   if (planes.main.size(3) == 1) return broadcast(resized(planes.main, 1), shape);
-  if (wants_colour) return resized(options.model_takes_bgr ? reversed_channels(planes.main) : planes.main, 1);
-  const Value colours = resized(transpose(planes.main, {3, 1, 2, 0}), 1);
+  const Value source = wants_colour && options.model_takes_bgr ? reversed_channels(planes.main) : planes.main;
+  // Resizing plane by plane spares a transpose but reads the frame three times, which pays unless it shrinks a lot.
+  constexpr int64_t large_shrinking = 4;
+  if (wants_colour && (is_channels_last || source.size(2) > large_shrinking * shape[2])) return resized(source, 1);
+  const Value colours = resized(transpose(source, {3, 1, 2, 0}), 1);
+  if (wants_colour) return transpose(colours, {3, 1, 2, 0});
   const auto plane = [&](int64_t index) { return slice(colours, 0, index, 1); };
   return plane(0) * bt601.red + plane(1) * bt601.green() + plane(2) * bt601.blue;
 }

@@ -30,7 +30,6 @@ Model with_results(const Model& model, size_t first, size_t count) {
   program.output_slots.clear();
   size_t seen = 0;
   for (const Operation& operation : std::exchange(program.operations, {})) {
-    if (program.outputs.size() == count) break;
     program.operations.push_back(operation);
     for (const Slot slot : operation.outputs) {
       if (slot == no_slot || seen++ < first || program.outputs.size() == count) continue;

@@ -31,6 +31,9 @@ Value on_floats(Node node, Value x) {
 Value widen(Rewriter& rewriter, NodeId id) {
   const Node& node = rewriter.source()[id];
   const Value x = node.inputs.empty() ? Value() : rewriter.input(id, 0);
+  // A picture is read as it lies, since a copy of a camera's frame would take longer than shrinking it.
+  if (node.as<Resize>() && x.type() == DType::uint8 && node.type == DType::float32 && x.size(3) <= 4)
+    return rewriter.keep(id);
   const int64_t terms = x ? terms_of(node, x.shape()) : 0;
   if (terms == 0 || terms > exact_bytes || is_float(x.type()) || x.type() == DType::boolean || size_of(x.type()) > 2) {
     return rewriter.keep(id);

@@ -59,6 +59,7 @@ Handler handler_of(const Graph& graph, const Node& node) {
                                 first.shape[extreme->axis] <= std::numeric_limits<int32_t>::max(),
                             Handler::arg_extreme);
   }
+  if (node.as<Resize>() && first.type == DType::uint8 && node.type == DType::float32) return Handler::window;
   if (node.as<Pool>() || node.as<Resize>()) return unless_reference(is_float32, Handler::window);
   if (node.as<Reduce>()) return unless_reference(is_float32, Handler::reduce);
   if (node.as<Normalize>()) return Handler::normalize;
@@ -83,8 +84,8 @@ std::unique_ptr<Layer> make_layer(Context& context, NodeId id, Handler handler) 
   if (handler != Handler::window) return nullptr;
   const bool is_float32 = context.node(node.inputs[0]).type == DType::float32;
   if (node.as<Dot>()) return is_float32 ? make_float_dot_layer(context, id) : make_integer_dot_layer(context, id);
-  if (!is_float32) return make_integer_depthwise_layer(context, id);
-  return node.as<Resize>() ? make_resize_layer(context, id) : make_window_layer(context, id);
+  if (node.as<Resize>()) return make_resize_layer(context, id);
+  return is_float32 ? make_window_layer(context, id) : make_integer_depthwise_layer(context, id);
 }
 
 Step make_step(Context& context, NodeId id, Handler handler) {
@@ -139,7 +140,7 @@ class CpuBackend final : public Backend {
     if (handler != Handler::window) return false;
     // Weights are packed from any layout, and a few planes of colour are read as they lie.
     if (node.as<Dot>() && (operand == 1 || (operand == 0 && layout.shape[3] <= 4))) return true;
-    return is_image(layout);
+    return is_image(layout) || (node.as<Resize>() && operand == 0 && graph[node.inputs[0]].type == DType::uint8);
   }
 
   std::vector<Step> compile(const PlacedGraph& placed) const override {

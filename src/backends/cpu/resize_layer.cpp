@@ -1,6 +1,8 @@
 // Each input row is resampled along its length once, and each output row is a blend of those.
 #include <algorithm>
+#include <optional>
 
+#include "backends/cpu/byte_resampler.hpp"
 #include "backends/cpu/layer.hpp"
 #include "base/arithmetic.hpp"
 
@@ -18,6 +20,13 @@ class ResizeLayer final : public Layer {
     traits_.description = "resize";
     traits_.cycles += static_cast<double>(out_[1] * out_[2] * context.vectors(out_[3]) * (rows_.taps + 1));
     traits_.scratch_bytes = rows_.taps * (row_floats_ * int64_t{sizeof(float)} + int64_t{sizeof(float*)});
+    const NodeId input = context.node(id).inputs[0];
+    if (context.node(input).type != DType::uint8) return;
+    bytes_.emplace(columns_, context.layout(input));
+    traits_.cycles = static_cast<double>(out_[1] * context.vectors(out_[2] * out_[3])) *
+                         (epilogue_.cycles_per_vector() + static_cast<double>(rows_.taps)) +
+                     static_cast<double>(std::min(in_[1], out_[1] * rows_.taps)) * bytes_->cycles(kernels_.lanes);
+    traits_.scratch_bytes += bytes_->scratch_bytes();
   }
 
   Range input_rows(int64_t row) const override {
@@ -36,6 +45,10 @@ class ResizeLayer final : public Layer {
         float* resampled = scratch + y % taps * row_floats_;
         sources[y - needed.begin] = resampled;
         if (y >= ready.begin && y < ready.end) continue;
+        if (bytes_) {
+          bytes_->run(kernels_, input.at<uint8_t>(y, 0, 0), reinterpret_cast<uint8_t*>(sources + taps), resampled);
+          continue;
+        }
         kernels_.resample(input.at(y, 0, 0), input.pixel_stride, columns_.first.data(), columns_.weights.data(),
                           columns_.taps, out_[2], out_[3], {.data = resampled, .pixel_stride = out_[3]});
       }
@@ -51,6 +64,7 @@ class ResizeLayer final : public Layer {
   const Resampling& columns_;
   bool is_ordered_;
   int64_t row_floats_;
+  std::optional<ByteResampler> bytes_;
 };
 
 }  // namespace

@@ -21,6 +21,7 @@ void vector_by_matrix(const float* vector, const Matrix& matrix, int64_t rows, i
 void recur(const RecurrentArgs& args);
 void resample(const float* input, int64_t pixel_stride, const int32_t* first, const float* weights, int64_t taps,
               int64_t pixels, int64_t channels, const Sink& sink);
+void resample_bytes(const ByteResampleArgs& args);
 void blend(const float* const* rows, const float* weights, int64_t taps, int64_t pixels, int64_t channels,
            const Sink& sink);
 void map(const MapArgs& args);

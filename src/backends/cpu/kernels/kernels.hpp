@@ -357,6 +357,27 @@ struct FactoredKernels {
   void (*dot)(const DotArgs& args, const Sink& sink);
 };
 
+// One shuffle, whose byte i is row[from + order[i]].
+struct BytePick {
+  static constexpr int64_t width = 16;
+  int64_t from;
+  uint8_t order[width];
+};
+
+// The picks, written `pick_bytes` apart, fill `scratch` as [pairs, elements, 2]. Each output is then the sum of its
+// bytes times their `weights`, which are [pairs, 2, elements], in that order and with every operation rounded.
+struct ByteResampleArgs {
+  const uint8_t* row;
+  const BytePick* picks;
+  int64_t pick_count;
+  int64_t pick_bytes;
+  uint8_t* scratch;
+  const float* weights;
+  int64_t pairs;
+  int64_t elements;
+  float* output;
+};
+
 struct Kernels {
   const char* name;
   int64_t lanes;
@@ -393,6 +414,7 @@ struct Kernels {
   // Output pixel p is the sum over t < taps of weights[p * taps + t] * input pixel first[p] + t.
   void (*resample)(const float* input, int64_t pixel_stride, const int32_t* first, const float* weights, int64_t taps,
                    int64_t pixels, int64_t channels, const Sink& sink);
+  void (*resample_bytes)(const ByteResampleArgs& args);
   // Each pixel is the sum over t < taps of weights[t] * rows[t][pixel]. The rows are dense.
   void (*blend)(const float* const* rows, const float* weights, int64_t taps, int64_t pixels, int64_t channels,
                 const Sink& sink);
