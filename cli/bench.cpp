@@ -110,6 +110,7 @@ Json report_of(const std::string& path, const Loaded& loaded, const Measurements
 
 void print_text(const Loaded& loaded, const Measurements& measured) {
   print_inputs(loaded.inputs);
+  print_placement(loaded);
   print_steps(measured.steps);
   fmt::print("device       {}\n", describe(loaded.session));
   fmt::print("load         {:.3f} ms\n", loaded.milliseconds);

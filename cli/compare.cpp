@@ -90,16 +90,12 @@ Outcome outcome_of(const Comparison& comparison) {
   return outcome;
 }
 
-const char* precision_name(const SessionOptions& options) {
-  return options.precision == Precision::fast ? "fast" : "exact";
-}
-
 Json report_of(const std::string& path, const Comparison& comparison, const Outcome& outcome) {
   const Session& session = comparison.checked.session;
   Json report = json_of(path, comparison.checked);
-  report.update({{"precision", precision_name(comparison.checked.options)},
+  report.update({{"precision", describe(comparison.checked.options.precision)},
                  {"baseline_device", outcome.baseline_device},
-                 {"baseline_precision", precision_name(comparison.baseline)},
+                 {"baseline_precision", describe(comparison.baseline.precision)},
                  {"tolerance", comparison.tolerance},
                  {"agrees", outcome.agrees},
                  {"outputs", Json::array()},
@@ -124,8 +120,10 @@ void print_text(const Comparison& comparison, const Outcome& outcome) {
     return std::isinf(share) ? "differs in shape, NaN or infinity" : fmt::format("differs by {:.2g}", share);
   };
   print_inputs(comparison.checked.inputs);
+  print_placement(comparison.checked);
   fmt::print("checking {}, {}, against {}, {}\n", session.device_description(),
-             precision_name(comparison.checked.options), outcome.baseline_device, precision_name(comparison.baseline));
+             describe(comparison.checked.options.precision), outcome.baseline_device,
+             describe(comparison.baseline.precision));
   for (size_t index = 0; index < outcome.differences.size(); ++index) {
     const Tensor& output = session.output(index);
     fmt::print("output \"{}\" {}: {}\n", printable(session.model().outputs()[index].name),
@@ -148,7 +146,8 @@ bool compare(const ModelOptions& model, const CompareOptions& options) {
     reject("--tolerance must be a number of 0 or more");
   Loaded checked = load(model, WithoutFile::use_noise);
   const Precision precision = precision_named(options.baseline_precision);
-  const bool is_usual = checked.options.device == Device::cpu() && checked.options.precision == precision;
+  const bool is_usual =
+      checked.options.device == Device::cpu() && checked.options.precision == precision && model.pins.empty();
   const Device device = Device::named(options.baseline_device.value_or(is_usual ? "reference" : "cpu"));
   const bool rounds = precision == Precision::fast || checked.options.precision == Precision::fast;
   const Comparison comparison{

@@ -21,6 +21,8 @@ std::string describe(const MemoryUse& memory) {
                      megabytes(memory.peak_live), megabytes(memory.scratch));
 }
 
+std::string describe(Precision precision) { return precision == Precision::fast ? "fast" : "exact"; }
+
 std::string describe(const Port& port) {
   return port.shape ? describe(port.type, *port.shape) : std::string(name_of(port.type));
 }

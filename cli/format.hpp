@@ -19,6 +19,8 @@ std::string describe(const Session& session);
 
 // "1.204 MB for 1.204 MB alive at once, and 0.066 MB of scratch".
 std::string describe(const MemoryUse& memory);
+// "exact" or "fast".
+std::string describe(Precision precision);
 // "float32[?,3,224,224]", or only the type if no shape is declared.
 std::string describe(const Port& port);
 // Text from a file, with control characters as \xNN, so that it can neither add a line nor command the terminal.

@@ -152,6 +152,7 @@ void print_trial(const Trial& trial) {
   fmt::print("  work   {} steps, {:.3f} million multiplies, {:.3f} MB read and written\n", trial.steps.size(),
              static_cast<double>(total.multiplies) / 1e6, static_cast<double>(total.bytes) / 1e6);
   fmt::print("  arena  {}\n", describe(session.memory_use()));
+  print_placement(trial.loaded);
 }
 
 void print_text(const std::string& path, const Findings& found) {

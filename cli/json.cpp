@@ -35,10 +35,21 @@ Json json_of(const std::string& path, const Loaded& loaded) {
   Json inputs = Json::array();
   for (const BoundInput& input : loaded.inputs)
     inputs.emplace_back(json_of(input.name, input.tensor))["source"] = input.source;
-  return {{"model", path},
-          {"device", loaded.session.device_description()},
-          {"threads", loaded.session.threads()},
-          {"inputs", inputs}};
+  Json report = {{"model", path},
+                 {"device", loaded.session.device_description()},
+                 {"threads", loaded.session.threads()},
+                 {"inputs", inputs}};
+  if (!loaded.shows_placement) return report;
+  Json& placement = report["placement"] = Json::array();
+  for (const auto& [node, op, device, type, precision, reason] : loaded.session.placement()) {
+    placement.push_back({{"node", node},
+                         {"operator", op},
+                         {"device", device},
+                         {"type", name_of(type)},
+                         {"precision", describe(precision)},
+                         {"reason", reason}});
+  }
+  return report;
 }
 
 std::string compact(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }

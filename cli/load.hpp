@@ -16,6 +16,9 @@ struct ModelOptions {
   std::optional<std::string> device;
   int threads = 0;
   std::optional<std::string> precision;
+  // Each is "NODE=DEVICE" or "OPERATOR=DEVICE".
+  std::vector<std::string> pins;
+  bool shows_placement = false;
   bool json = false;
 };
 
@@ -30,8 +33,11 @@ struct Loaded {
   double device_milliseconds;
   // The file whose metadata describes the ports, if its format has any. That of a signature's ports is unknown.
   std::optional<std::string> metadata;
+  bool shows_placement;
 };
 
 Loaded load(const ModelOptions& options, WithoutFile without_file);
+// After a run. Prints nothing unless it was asked for.
+void print_placement(const Loaded& loaded);
 
 }  // namespace tercel::cli

@@ -67,9 +67,14 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
       .add_option("--signature", model.signature, "Run this function of a TFLite file, with its names for the ports")
       ->option_text("NAME");
   command
-      .add_option("--device", model.device,
-                  "One that `tercel devices` lists, or gpu; the default is TERCEL_DEVICE, or cpu")
+      .add_option(
+          "--device", model.device,
+          "One that `tercel devices` lists, gpu, a list such as gpu,cpu, or auto; the default is TERCEL_DEVICE, or cpu")
       ->option_text("NAME");
+  add_list(command, "--pin", model.pins,
+           "Ask this device first for a node or an operator, as in Conv=gpu; may be repeated")
+      ->option_text("WHAT=DEVICE");
+  command.add_flag("--placement", model.shows_placement, "List where each node ran, and why if it was not where asked");
   command.add_option("--precision", model.precision, "The default is TERCEL_PRECISION, or exact")
       ->option_text("exact|fast");
   add_count(command, "--threads", model.threads, "The default is TERCEL_THREADS, or the cores available");

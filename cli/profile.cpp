@@ -72,6 +72,7 @@ void profile(const ModelOptions& model, const ProfileOptions& options) {
 
   constexpr size_t furthest_shown = 5;
   print_inputs(loaded.inputs);
+  print_placement(loaded);
   print_steps(steps);
   if (steps.size() > 2 * furthest_shown) print_furthest_from_floor(steps, furthest_shown);
   fmt::print("medians of {} runs on {}\n", runs, describe(loaded.session));

@@ -158,6 +158,7 @@ void run(const ModelOptions& model, const RunOptions& options) {
     return print_json(report);
   }
   print_inputs(loaded.inputs);
+  print_placement(loaded);
   for (const Report& output : outputs) print_output(output, top);
   fmt::print("loaded in {:.2f} ms, ran in {:.3f} ms on {}\n", loaded.milliseconds, run_ms, describe(loaded.session));
 }

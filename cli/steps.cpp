@@ -17,13 +17,16 @@ std::string times(const StepProfile& step) {
 void print_table(std::span<const StepProfile> steps, std::span<const size_t> numbers) {
   // A long chain of layers would otherwise push every name off the screen.
   constexpr size_t widest = 40;
+  const bool is_split =
+      std::ranges::any_of(steps, [&](const StepProfile& step) { return step.device != steps[0].device; });
+  const auto kernel = [&](const StepProfile& step) { return is_split ? step.device + ' ' + step.kernel : step.kernel; };
   size_t width = 6;
-  for (const size_t number : numbers) width = std::max(width, std::min(steps[number].kernel.size(), widest));
+  for (const size_t number : numbers) width = std::max(width, std::min(kernel(steps[number]).size(), widest));
   fmt::print("{:>5} {:>9} {:>9} {:>7}  {:{}}  {:18} node\n", "step", "ms", "floor ms", "x floor", "kernel", width,
              "result");
   for (const size_t number : numbers) {
     const StepProfile& step = steps[number];
-    fmt::print("{:5} {}  {:{}}  {:18} {}\n", number, times(step), step.kernel, width, describe(step.shape),
+    fmt::print("{:5} {}  {:{}}  {:18} {}\n", number, times(step), kernel(step), width, describe(step.shape),
                printable(step.node));
   }
 }

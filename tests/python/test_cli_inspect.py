@@ -1,6 +1,7 @@
 """`tercel inspect`."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -72,3 +73,14 @@ def test_a_broken_file(tmp_path: Path) -> None:
     (tmp_path / "cut.onnx").write_bytes((DIGITS / "digits.onnx").read_bytes()[:500])
     assert "cut.onnx: " in tercel_command("inspect", tmp_path / "cut.onnx", status=4)
     assert "No such file" in tercel_command("inspect", tmp_path / "absent.onnx", status=3)
+
+
+def test_takes_pins_and_shows_the_placement(write_model: WriteModel) -> None:
+    model = write_model("(float[3,3] x) => (float[3,3] y) { a = Softmax(x)  [k] b = MatMul(a, a)  y = Softmax(b) }")
+    arguments = model, "--device", "cpu", "--pin", "Softmax=reference", "--pin", "y=cpu"
+    placed = inspected(*arguments, "--placement")["run"]["placement"]
+    assert [(row["node"], row["device"]) for row in placed] == [("a", "reference"), ("k", "cpu"), ("y", "cpu")]
+    assert re.search(r"reference +float32 +exact +Softmax +a\n", tercel_command("compare", *arguments, "--placement"))
+    assert re.search(r"cpu softmax +\[3,3\] +y\n", tercel_command("profile", *arguments, "--runs", 1))
+    assert "is not NODE=DEVICE" in tercel_command("bench", model, "--pin", "Softmax", status=2)
+    assert 'cannot pin "Conv"' in tercel_command("bench", model, "--pin", "Conv=cpu", status=2)
