@@ -10,8 +10,9 @@
 #include "base/error.hpp"
 #include "differential/guarded_tensor.hpp"
 #include "differential/random_graph.hpp"
-#include "runtime/internals.hpp"
+#include "runtime/variant.hpp"
 #include "support/devices.hpp"
+#include "support/driver.hpp"
 
 namespace tercel::test {
 namespace {
@@ -39,12 +40,14 @@ class LastWords {
 
 std::string steps_of(Session& session) {
   std::string steps = "in the steps\n";
-  for (const StepProfile& step : session.profile(1)) steps += text("  ", step.node, " ", step.kernel, step.shape, "\n");
+  for (const StepProfile& step : session.profile(1))
+    steps += text("  ", step.node, " on ", step.device, ": ", step.kernel, step.shape, "\n");
   return steps;
 }
 
-void check_session(Session session, Sketch& sketch, const std::vector<Tensor>& expected, double tolerance) {
-  const auto any_side = [&] { return opencl_device() && sketch.random().one_in(2) ? *opencl_device() : Device::cpu(); };
+void check_session(Session session, const Device& device, Sketch& sketch, const std::vector<Tensor>& expected,
+                   double tolerance) {
+  const auto any_side = [&] { return !device.is_host() && sketch.random().one_in(2) ? device : Device::cpu(); };
   std::string strides;
   for (size_t i = 0; i < sketch.samples().size(); ++i) {
     const GuardedTensor input(sketch.samples()[i], sketch.random(), any_side());
@@ -89,7 +92,33 @@ int64_t work_of(Session session) {
 
 using Case = std::tuple<std::string, int>;
 
-void check_case(const Case& which, Precision precision, double tolerance) {
+using Settings = std::function<std::vector<SessionOptions>(const Model& model, Random& random)>;
+
+// On OpenCL the first session's plan is specialised, and the second's, for other strides, is not.
+Settings thread_counts(Precision precision) {
+  return [precision](const Model& /*model*/, Random& random) {
+    const Device device = opencl_device().value_or(Device::cpu());
+    std::vector<SessionOptions> settings;
+    for (const int threads : {1, 2, setting("TERCEL_TEST_THREADS", random.one_in(4) ? 8 : 3)}) {
+      if (threads <= 2 || device.is_host()) settings.push_back({device, threads, precision});
+    }
+    return settings;
+  };
+}
+
+std::vector<SessionOptions> random_pins(const Model& model, Random& random) {
+  std::vector devices{Device::cpu(), Device::reference()};
+  if (opencl_device()) {
+    static const Device apart = without_shared_memory(*opencl_device());
+    devices.insert(devices.end(), {*opencl_device(), apart});
+  }
+  SessionOptions options{random.pick(devices), 2, Precision::exact};
+  for (const Operation& operation : program_of(model).operations)
+    options.pins.emplace(operation.name, random.pick(devices));
+  return {options};
+}
+
+void check_case(const Case& which, const Settings& settings, double tolerance) {
   const auto& [family, seed] = which;
   Sketch sketch(seed);
   draw_graph(family, sketch);
@@ -97,24 +126,25 @@ void check_case(const Case& which, Precision precision, double tolerance) {
   const Model model = sketch.model();
   const std::vector<Tensor> expected = with_place(
       [&] { return sketch.listing(); }, [&] { return outputs_of(model, sketch.samples(), Device::reference()); });
-  // On OpenCL the first session's plan is specialised, and the second's, for other strides, is not.
-  const Device device = opencl_device().value_or(Device::cpu());
-  for (const int threads : {1, 2, setting("TERCEL_TEST_THREADS", seed % 4 == 0 ? 8 : 3)}) {
-    if (testing::Test::HasFailure() || (threads > 2 && !device.is_host())) break;
+  for (const SessionOptions& options : settings(model, sketch.random())) {
+    if (testing::Test::HasFailure()) break;
     with_place([&] { return sketch.listing(); },
-               [&] { check_session(Session(model, {device, threads, precision}), sketch, expected, tolerance); });
+               [&] { check_session(Session(model, options), options.device, sketch, expected, tolerance); });
   }
 }
 
 using Differential = testing::TestWithParam<Case>;
 using Rounded = testing::TestWithParam<Case>;
+using Placed = testing::TestWithParam<Case>;
 
-TEST_P(Differential, AgreesWithReference) { check_case(GetParam(), Precision::exact, exact_tolerance); }
+TEST_P(Differential, AgreesWithReference) { check_case(GetParam(), thread_counts(Precision::exact), exact_tolerance); }
+
+TEST_P(Placed, AgreesWithReference) { check_case(GetParam(), random_pins, exact_tolerance); }
 
 TEST_P(Rounded, AgreesWithReference) {
   if (opencl_device()) GTEST_SKIP();
   // The documented limit is for the mean error. This is for the worst element of a tile of Winograd's.
-  check_case(GetParam(), Precision::fast, 5e-2);
+  check_case(GetParam(), thread_counts(Precision::fast), 5e-2);
 }
 
 std::string name_of(const testing::TestParamInfo<Case>& test) {
@@ -127,6 +157,12 @@ auto seeds() {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Differential, testing::Combine(testing::ValuesIn(graph_families()), seeds()), name_of);
+// Families of many small operations.
+INSTANTIATE_TEST_SUITE_P(, Placed,
+                         testing::Combine(testing::Values("images", "quantized_images", "signals", "arrays", "exact",
+                                                          "spelt_out_attention"),
+                                          seeds()),
+                         name_of);
 // The families of products, in which nothing jumps when an input moves a little.
 INSTANTIATE_TEST_SUITE_P(Fast, Rounded,
                          testing::Combine(testing::Values("layer", "winograd", "deep_chains", "dilated_signals",
