@@ -1,14 +1,14 @@
 // Races "auto" against each single device, and a stream of asynchronous runs against blocking ones. docs/devices.md has
 // the method.
 //
-// Usage: placement_bench DEVICE MODEL [NAME=SHAPE[:LOW..HIGH]]...
+// Usage: placement_bench DEVICE MODEL [NAME=SHAPE[:FILL]]...
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <deque>
 #include <iostream>
 #include <random>
-#include <sstream>
+#include <ranges>
 #include <tercel/tercel.hpp>
 
 #include "tensor/element.hpp"
@@ -28,26 +28,34 @@ double median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-// Seeded noise.
+std::vector<double> numbers_in(const std::string& text, std::string_view separator) {
+  std::vector<double> numbers;
+  for (const auto part : std::views::split(text, separator))
+    numbers.push_back(std::stod(std::string(part.begin(), part.end())));
+  return numbers;
+}
+
+// As in suite.tsv, a fill is LOW..HIGH for seeded noise, or else a list of values.
 Tensor input_for(const Port& port, std::span<const std::string> overrides) {
   Dims shape = port.default_shape;
-  double low = 0;
-  double high = 1;
+  std::string fill = size_of(port.type) == 1 ? "0..127" : "0..1";
   for (const std::string& word : overrides) {
     if (!word.starts_with(port.name + '=')) continue;
-    std::istringstream sizes(word.substr(port.name.size() + 1, word.find(':') - port.name.size() - 1));
+    const std::string value = word.substr(port.name.size() + 1);
+    const size_t colon = value.find(':');
     shape = {};
-    for (std::string size; std::getline(sizes, size, 'x');) shape.push_back(std::stoll(size));
-    if (const size_t range = word.find(".."); range != std::string::npos) {
-      low = std::stod(word.substr(word.find(':') + 1));
-      high = std::stod(word.substr(range + 2));
-    }
+    for (const double size : numbers_in(value.substr(0, colon), "x")) shape.push_back(static_cast<int64_t>(size));
+    if (colon != std::string::npos) fill = value.substr(colon + 1);
   }
+  const bool is_range = fill.find("..") != std::string::npos;
+  const std::vector<double> numbers = numbers_in(fill, is_range ? ".." : ",");
+  std::mt19937 engine(0);
+  std::uniform_real_distribution noise(numbers.at(0), numbers.at(is_range ? 1 : 0));
   const Tensor tensor(Device::cpu(), {.type = port.type, .shape = shape});
   with_element_type(port.type, [&]<class T>(std::type_identity<T>) {
-    std::mt19937 engine(0);
-    std::uniform_real_distribution uniform(low, size_of(port.type) == 1 ? 127 : high);
-    std::generate_n(tensor.map().data<T>(), shape.count(), [&] { return static_cast<T>(uniform(engine)); });
+    const Mapping elements = tensor.map();
+    for (int64_t index = 0; index < shape.count(); ++index)
+      elements.data<T>()[index] = static_cast<T>(is_range ? noise(engine) : numbers[index % numbers.size()]);
   });
   return tensor;
 }
@@ -136,7 +144,7 @@ void race(const Device& device, const std::string& path, std::span<const std::st
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  if (words.size() < 2) throw std::invalid_argument("usage: placement_bench DEVICE MODEL [NAME=SHAPE[:LOW..HIGH]]...");
+  if (words.size() < 2) throw std::invalid_argument("usage: placement_bench DEVICE MODEL [NAME=SHAPE[:FILL]]...");
   race(Device::named(words[0]), words[1], std::span(words).subspan(2));
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

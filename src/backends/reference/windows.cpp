@@ -109,12 +109,12 @@ double padded_taps(const Window& window, const Dims& image, const Dims& at) {
 }
 
 // One output of `table`, from the elements that `input(index)` gives.
-template <class Sum, class Read>
-Sum resample(const Resampling& table, int64_t output, const Read& input) {
-  if (table.taps == 1) return static_cast<Sum>(input(table.first[output]));
-  Sum sum = 0;
+template <class Read>
+float resample(const Resampling& table, int64_t output, const Read& input) {
+  if (table.taps == 1) return static_cast<float>(input(table.first[output]));
+  float sum = 0;
   for (int64_t tap = 0; tap < table.taps; ++tap) {
-    sum += table.weights[output * table.taps + tap] * static_cast<Sum>(input(table.first[output] + tap));
+    sum += table.weights[output * table.taps + tap] * static_cast<float>(input(table.first[output] + tap));
   }
   return sum;
 }
@@ -146,8 +146,8 @@ void compute(const Pool& pool, Inputs in, const Array& out) {
         ++taps;
       });
       taps = std::max(pool.kind == Pooling::padded_average ? padded_taps(pool.window, in[0].shape(), at) : taps, 1.0);
-      const double average =
-          std::is_integral_v<T> ? static_cast<float>(sum) * (1 / static_cast<float>(taps)) : sum / taps;
+      // As for integers, of which a float image may be an exact copy.
+      const double average = static_cast<float>(sum) * (1 / static_cast<float>(taps));
       element<float>(out, at) = static_cast<float>(pool.kind == Pooling::max ? largest : average);
     });
   });
@@ -155,16 +155,15 @@ void compute(const Pool& pool, Inputs in, const Array& out) {
 
 void compute(const Resize& resize, Inputs in, const Array& out) {
   with_element_type(in[0].type, [&]<class T>(std::type_identity<T>) {
-    using Sum = std::conditional_t<std::is_integral_v<T>, float, double>;
     for_each_position(out.shape(), [&](const Dims& at) {
       const auto pixel = [&](int64_t y, int64_t x) { return element<T>(in[0], {at[0], y, x, at[3]}); };
       const auto row = [&](int64_t y) {
-        return resample<Sum>(resize.columns, at[2], [&](int64_t x) { return pixel(y, x); });
+        return resample(resize.columns, at[2], [&](int64_t x) { return pixel(y, x); });
       };
       if (resize.rows.taps * resize.columns.taps == 1) {
         element<T>(out, at) = pixel(resize.rows.first[at[1]], resize.columns.first[at[2]]);
       } else {
-        element<float>(out, at) = static_cast<float>(resample<Sum>(resize.rows, at[1], row));
+        element<float>(out, at) = resample(resize.rows, at[1], row);
       }
     });
   });

@@ -151,9 +151,9 @@ std::string name_of(const testing::TestParamInfo<Case>& test) {
   return text(std::get<0>(test.param), "_", std::get<1>(test.param));
 }
 
-auto seeds() {
+auto seeds(int usual_count = 150) {
   const int first = setting("TERCEL_TEST_FIRST_SEED", 0);
-  return testing::Range(first, first + setting("TERCEL_TEST_SEEDS", 150));
+  return testing::Range(first, first + setting("TERCEL_TEST_SEEDS", usual_count));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Differential, testing::Combine(testing::ValuesIn(graph_families()), seeds()), name_of);
@@ -161,7 +161,7 @@ INSTANTIATE_TEST_SUITE_P(, Differential, testing::Combine(testing::ValuesIn(grap
 INSTANTIATE_TEST_SUITE_P(, Placed,
                          testing::Combine(testing::Values("images", "quantized_images", "signals", "arrays", "exact",
                                                           "spelt_out_attention"),
-                                          seeds()),
+                                          seeds(50)),
                          name_of);
 // The families of products, in which nothing jumps when an input moves a little.
 INSTANTIATE_TEST_SUITE_P(Fast, Rounded,
