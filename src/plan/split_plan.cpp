@@ -75,7 +75,8 @@ void SplitPlan::reserve(Workspace& workspace) const {
 }
 
 // What an accelerator computes is read by a later transfer or mapping, which waits for it, unless it is an output.
-void SplitPlan::run_waves(Workspace& workspace, Addresses inputs, Addresses outputs, const RunHooks& hooks) const {
+void SplitPlan::run_waves(size_t first, size_t last, Workspace& workspace, Addresses inputs, Addresses outputs,
+                          const RunHooks& hooks) const {
   const auto accelerator_of = [&](int member) { return workspace.team().members[member].accelerator; };
   const auto storage_of = [&](const Location& at) -> auto& { return *workspace.room(at.memory).shared[at.position]; };
   const auto address_of = [&](const Location& at) {
@@ -88,8 +89,8 @@ void SplitPlan::run_waves(Workspace& workspace, Addresses inputs, Addresses outp
     return workspace.room(at.memory).store.bytes().data() + at.position;
   };
 
-  size_t next = 0;
-  for (const Wave& wave : waves_) {
+  size_t next = first == 0 ? 0 : waves_[first - 1].end;
+  for (const Wave& wave : std::span(waves_).subspan(first, last - first)) {
     for (const auto& [source, target] : wave.transfers) {
       const Location& from = locations_[source];
       const Location& to = locations_[target];

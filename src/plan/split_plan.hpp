@@ -41,10 +41,18 @@ class SplitPlan {
   std::string reason(OperationId operation, int member) const;
 
   void reserve(Workspace& workspace) const;
-  // Work may still be under way on the first member's accelerator, but on no other.
-  void run(Workspace& workspace, Addresses inputs, Addresses outputs, const RunHooks& hooks) const {
+  // Goes on until the accelerators have been given all their work.
+  void begin(Workspace& workspace, Addresses inputs, Addresses outputs, const RunHooks& hooks) const {
     is_whole() ? workspace.run(segments_[0].member, *segments_[0].plan, inputs, outputs, hooks)
-               : run_waves(workspace, inputs, outputs, hooks);
+               : run_waves(0, first_late_wave_, workspace, inputs, outputs, hooks);
+  }
+  // Does the rest. Work may then still be under way on the first member's accelerator, but on no other.
+  void end(Workspace& workspace, Addresses inputs, Addresses outputs, const RunHooks& hooks) const {
+    if (!is_whole()) run_waves(first_late_wave_, waves_.size(), workspace, inputs, outputs, hooks);
+  }
+  void run(Workspace& workspace, Addresses inputs, Addresses outputs, const RunHooks& hooks) const {
+    begin(workspace, inputs, outputs, hooks);
+    end(workspace, inputs, outputs, hooks);
   }
 
  private:
@@ -59,10 +67,13 @@ class SplitPlan {
   };
 
   bool is_whole() const { return waves_.empty(); }
-  void run_waves(Workspace& workspace, Addresses inputs, Addresses outputs, const RunHooks& hooks) const;
+  void run_waves(size_t first, size_t last, Workspace& workspace, Addresses inputs, Addresses outputs,
+                 const RunHooks& hooks) const;
 
   std::vector<Segment> segments_;
   std::vector<Wave> waves_;
+  // From here on, only the host computes.
+  size_t first_late_wave_ = 0;
   std::vector<Location> locations_;
   std::vector<Node> outputs_;
   MemoryUse memory_use_;

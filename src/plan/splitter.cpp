@@ -53,6 +53,7 @@ void Splitter::cut(ConstantPool& constants, bool is_exact) {
     plan_.waves_.resize(std::get<0>(order) + 1);
     add_segment(nodes, constants, is_exact);
     plan_.waves_.back().end = plan_.segments_.size();
+    if (!std::get<1>(order)) plan_.first_late_wave_ = plan_.waves_.size();
   }
   plan_.waves_.emplace_back();
   for (const NodeId output : graph_.outputs) read_at(output, 0);

@@ -143,7 +143,7 @@ const Stage& Executor::run_to_next_stage(const Stage& stage, const Checkpoint& n
   });
 }
 
-void Executor::run_stages(Bindings& bindings, const RunHooks& hooks) {
+void Executor::begin(Bindings& bindings, const RunHooks& hooks) {
   begin_key(bindings);
   // Each run then takes the two blocks of a slot in the same order, and so finds them large enough.
   for (const Slot slot : saved_slots_) slot_data_[slot] = nullptr;
@@ -152,25 +152,25 @@ void Executor::run_stages(Bindings& bindings, const RunHooks& hooks) {
     slot_data_[input_slots_[index]] = bindings.input_data(index);
   const Stage* stage = &enter_first_stage(bindings, {team_, slot_data_, hooks.should_stop});
   for (hooks.check(); stage->next; hooks.check()) stage = &run_to_next_stage(*stage, *stage->next, hooks);
-  stage->plan->run(workspace_, slot_data_, bindings.open_outputs(*stage->plan), hooks);
+  last_plan_ = stage->plan.get();
+  outputs_ = bindings.open_outputs(*last_plan_);
+  last_plan_->begin(workspace_, slot_data_, outputs_, hooks);
+}
+
+void Executor::end(Bindings& bindings, const RunHooks& hooks) {
+  last_plan_->end(workspace_, slot_data_, outputs_, hooks);
   bindings.close_outputs();
   last_stages_.clear();
 }
 
 void Executor::run(Bindings& bindings, const RunHooks& hooks) {
   try {
-    run_stages(bindings, hooks);
+    begin(bindings, hooks);
+    end(bindings, hooks);
   } catch (...) {
-    // The caller may free its tensors as soon as it has the error.
-    workspace_.settle();
+    settle();
     throw;
   }
-}
-
-bool Executor::uses_accelerator() const {
-  const auto is_off_host = [&](const auto& segment) { return team_.members[segment.member].accelerator != nullptr; };
-  return std::ranges::any_of(
-      stages_, [&](const auto& stage) { return std::ranges::any_of(stage->plan->segments(), is_off_host); });
 }
 
 }  // namespace tercel

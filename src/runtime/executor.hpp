@@ -20,10 +20,15 @@ class Executor {
   // The first stage for the bound inputs.
   const Stage& prepare(const Bindings& bindings);
   void run(Bindings& bindings, const RunHooks& hooks = {});
+  // A run in two parts, between which the accelerators are at work by themselves. After a failure in either, `settle`
+  // must be called, since the caller may free its tensors as soon as it has the error.
+  void begin(Bindings& bindings, const RunHooks& hooks);
+  void end(Bindings& bindings, const RunHooks& hooks);
+  void settle() noexcept { workspace_.settle(); }
+  const Team& team() const { return team_; }
 
   // These are for the last run, or `prepare`.
   std::span<const std::shared_ptr<const KeyedStage>> stages() const { return stages_; }
-  bool uses_accelerator() const;
   const MemoryUse& memory_use() const { return memory_use_; }
   void poison() { workspace_.poison(); }
 
@@ -39,7 +44,6 @@ class Executor {
   std::byte* reserve(GrowingBlock& block, int64_t bytes) { return reserve_on(accelerator_, block, bytes); }
   std::byte* make_room(Pile& pile, int64_t bytes);
   std::span<const std::byte> read_answer(int64_t bytes);
-  void run_stages(Bindings& bindings, const RunHooks& hooks);
   void begin_key(const Bindings& bindings);
   const Stage& enter_first_stage(const Bindings& bindings, const Planner& planner);
   template <class Start>
@@ -66,6 +70,9 @@ class Executor {
   GrowingBlock answer_;
   GrowingBlock downloaded_answer_;
   std::vector<std::byte*> stage_outputs_;
+  // Between `begin` and `end`.
+  const SplitPlan* last_plan_ = nullptr;
+  Addresses outputs_;
 };
 
 }  // namespace tercel

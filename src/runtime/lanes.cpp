@@ -8,11 +8,8 @@
 
 namespace tercel {
 
-Flight::Flight(std::shared_ptr<FlightBoard> board, Bindings::Ports ports, StopCheck should_stop, bool keeps_order)
-    : board_(std::move(board)),
-      ports_(std::move(ports)),
-      should_stop_(std::move(should_stop)),
-      keeps_order_(keeps_order) {}
+Flight::Flight(std::shared_ptr<FlightBoard> board, Bindings::Ports ports, StopCheck should_stop, bool has_state)
+    : board_(std::move(board)), ports_(std::move(ports)), should_stop_(std::move(should_stop)), has_state_(has_state) {}
 
 Flight::~Flight() {
   std::unique_lock lock(board_->mutex);
@@ -48,8 +45,17 @@ void Flight::cancel_locked() {
   board_->has_ended.notify_all();
 }
 
-Lanes::Lanes(PlanCache& plans, const Team& team, Device device)
-    : plans_(plans), team_(team), device_(std::move(device)), uses_accelerator_(!device_.is_host()) {}
+Lanes::Lanes(PlanCache& plans, const Team& team, const Device& device, const std::shared_ptr<StateCells>& variables) {
+  // One uploads, one is handed over, one computes and one downloads. Only those in use take memory.
+  const size_t count = getenv("LANES") ? atoi(getenv("LANES")) : 4;  // XXX
+  while (lanes_.size() < count) lanes_.push_back({{plans, device, variables}, {plans, team}});
+  board_->running.reserve(count);
+  try {
+    thread_ = std::thread(&Lanes::serve, this);
+  } catch (const std::system_error& error) {
+    fail(ErrorKind::out_of_memory, "cannot start a thread: ", error.what());
+  }
+}
 
 Lanes::~Lanes() {
   {
@@ -58,33 +64,17 @@ Lanes::~Lanes() {
     while (!board_->waiting.empty()) board_->waiting.back()->cancel_locked();
     for (Flight* flight : board_->running) flight->cancel_locked();
   }
-  board_->may_start.notify_all();
-  for (const auto& lane : lanes_) lane->thread.join();
-}
-
-// One run has all the CPU's threads at work. On an accelerator, one uploads, one is handed over, one computes and one
-// downloads.
-size_t Lanes::most_at_once(const Flight& flight) const { return uses_accelerator_ && !flight.keeps_order_ ? 4 : 1; }
-
-void Lanes::add_lane(const Bindings& bindings) try {
-  auto lane = std::make_unique<Lane>(Lane{{plans_, device_, bindings.variables()}, {plans_, team_}});
-  lanes_.reserve(lanes_.size() + 1);
-  board_->running.reserve(lanes_.size() + 1);
-  lane->thread = std::thread(&Lanes::serve, this, std::ref(*lane));
-  lanes_.push_back(std::move(lane));
-} catch (const std::system_error& error) {
-  fail(ErrorKind::out_of_memory, "cannot start a thread: ", error.what());
+  board_->has_work.notify_one();
+  thread_.join();
 }
 
 std::unique_ptr<Flight> Lanes::start(const Bindings& bindings, StopCheck should_stop) {
   auto flight = std::make_unique<Flight>(board_, bindings.ports(), std::move(should_stop), bindings.has_state());
   {
     const std::scoped_lock lock(board_->mutex);
-    const size_t wanted = std::min(board_->waiting.size() + board_->running.size() + 1, most_at_once(*flight));
-    if (lanes_.size() < wanted) add_lane(bindings);
     board_->waiting.push_back(flight.get());
   }
-  board_->may_start.notify_one();
+  board_->has_work.notify_one();
   return flight;
 }
 
@@ -93,45 +83,83 @@ void Lanes::wait_until_idle() {
   board_->has_ended.wait(lock, [&] { return board_->waiting.empty() && board_->running.empty(); });
 }
 
-void Lanes::serve(Lane& lane) {
+void Lanes::serve() {
   FlightBoard& board = *board_;
-  std::vector<std::shared_ptr<void>> queues;
-  const auto has_room = [&] {
-    return !board.waiting.empty() && board.running.size() < most_at_once(*board.waiting[0]);
+  const auto may_take_off = [&] {
+    return !board.waiting.empty() && board.running.size() < (board.waiting[0]->has_state_ ? 1 : lanes_.size());
   };
-  std::unique_lock lock(board.mutex);
-  for (;;) {
-    board.may_start.wait(lock, [&] { return is_closing_ || has_room(); });
-    if (is_closing_) return;
+  for (Naps naps;; land_those_done()) {
+    std::unique_lock lock(board.mutex);
+    if (board.running.empty()) {
+      board.has_work.wait(lock, [&] { return is_closing_ || may_take_off(); });
+      if (is_closing_) return;
+    } else if (!board.has_work.wait_for(lock, naps.next(), may_take_off)) {
+      continue;
+    }
     Flight& flight = *board.running.emplace_back(board.waiting.front());
     board.waiting.pop_front();
-    if (has_room()) board.may_start.notify_one();
     lock.unlock();
-    fly(flight, lane, queues);
-    lock.lock();
-    if (!flight.error_) uses_accelerator_ = lane.executor.uses_accelerator();
-    flight.has_ended_ = true;
-    std::erase(board.running, &flight);
-    board.has_ended.notify_all();
+    take_off(*std::ranges::find(lanes_, nullptr, &Lane::flight), flight);
+    naps = {};
   }
 }
 
-void Lanes::fly(Flight& flight, Lane& lane, std::vector<std::shared_ptr<void>>& queues) const {
-  lane.bindings.swap_ports(flight.ports_);
+// Unless the flight has failed already.
+template <class Work>
+void Lanes::attempt(Lane& lane, const Work& work) {
+  Flight& flight = *lane.flight;
+  if (flight.error_) return;
+  const SideQueue::Use use(lane.queues);
   try {
-    while (queues.size() < team_.members.size()) {
-      Accelerator* accelerator = team_.members[queues.size()].accelerator;
-      queues.push_back(accelerator ? accelerator->own_queue() : nullptr);
-    }
-    const StopCheck should_stop = [&] {
-      return flight.is_cancelled_ || (flight.should_stop_ && flight.should_stop_());
-    };
-    lane.executor.run(lane.bindings, {&should_stop});
-    flight.outputs_ = lane.bindings.results();
+    work([&] { return flight.is_cancelled_ || (flight.should_stop_ && flight.should_stop_()); });
   } catch (...) {
     flight.error_ = std::current_exception();
+    lane.executor.settle();
   }
+}
+
+void Lanes::take_off(Lane& lane, Flight& flight) {
+  lane.flight = &flight;
   lane.bindings.swap_ports(flight.ports_);
+  attempt(lane, [&](const auto& /*should_stop*/) { lane.open_queues(); });
+  attempt(lane, [&](const auto& should_stop) {
+    // A long run, such as a loop, must not hold up the results of those before it.
+    const StopCheck between_steps = [&, is_long = stop_after(std::chrono::milliseconds(1))] {
+      if (!in_the_air_.empty() && is_long()) land_those_done();
+      return should_stop();
+    };
+    lane.executor.begin(lane.bindings, {&between_steps});
+  });
+  in_the_air_.push_back(&lane);
+}
+
+void Lanes::land_those_done() {
+  std::erase_if(in_the_air_, [&](Lane* lane) {
+    bool is_done = true;
+    attempt(*lane, [&](const auto& should_stop) {
+      if (!std::ranges::all_of(lane->queues, &SideQueue::is_idle)) return void(is_done = false);
+      const StopCheck between_steps = should_stop;
+      lane->executor.end(lane->bindings, {&between_steps});
+      lane->flight->outputs_ = lane->bindings.results();
+    });
+    if (!is_done) return false;
+    Flight& flight = *std::exchange(lane->flight, nullptr);
+    lane->bindings.swap_ports(flight.ports_);
+    const std::scoped_lock lock(board_->mutex);
+    flight.has_ended_ = true;
+    std::erase(board_->running, &flight);
+    board_->has_ended.notify_all();
+    return true;
+  });
+}
+
+void Lanes::Lane::open_queues() {
+  const std::vector<Member>& members = executor.team().members;
+  while (own_queues.size() < members.size()) {
+    Accelerator* accelerator = members[own_queues.size()].accelerator;
+    own_queues.push_back(accelerator ? accelerator->side_queue() : nullptr);
+    if (accelerator) queues.push_back(own_queues.back().get());
+  }
 }
 
 PendingRun::PendingRun(std::unique_ptr<Flight> flight) : flight_(std::move(flight)) {}

@@ -1,4 +1,5 @@
-// Asynchronous runs. A lane is a thread with an arena and a queue of its own, and takes one run at a time.
+// Asynchronous runs. One thread hands all of a session's to the devices, since threads that share a driver slow each
+// other down. Each run that is under way has a lane: an arena, and a queue on each accelerator.
 #pragma once
 
 #include <atomic>
@@ -11,22 +12,23 @@
 #include <vector>
 
 #include "runtime/executor.hpp"
+#include "tensor/side_queue.hpp"
 
 namespace tercel {
 
-// What a session's lanes and the handles of its runs share.
+// What the lanes' thread and the handles of its runs share.
 struct FlightBoard {
   std::mutex mutex;
-  std::condition_variable may_start;
+  std::condition_variable has_work;
   std::condition_variable has_ended;
   std::deque<Flight*> waiting;
   std::vector<Flight*> running;
 };
 
-// One run. Its handle owns it, so that the caller's tensors are never released on a lane's thread.
+// One run. Its handle owns it, so that the caller's tensors are never released on the lanes' thread.
 class Flight {
  public:
-  Flight(std::shared_ptr<FlightBoard> board, Bindings::Ports ports, StopCheck should_stop, bool keeps_order);
+  Flight(std::shared_ptr<FlightBoard> board, Bindings::Ports ports, StopCheck should_stop, bool has_state);
   Flight(const Flight&) = delete;
   Flight& operator=(const Flight&) = delete;
   ~Flight();
@@ -43,7 +45,7 @@ class Flight {
   std::shared_ptr<FlightBoard> board_;
   Bindings::Ports ports_;
   StopCheck should_stop_;
-  bool keeps_order_;
+  bool has_state_;
   std::atomic<bool> is_cancelled_ = false;
   bool has_ended_ = false;
   std::exception_ptr error_;
@@ -52,8 +54,8 @@ class Flight {
 
 class Lanes {
  public:
-  // The plans and the team must outlive the lanes.
-  Lanes(PlanCache& plans, const Team& team, Device device);
+  // `plans` and `team` must outlive the lanes.
+  Lanes(PlanCache& plans, const Team& team, const Device& device, const std::shared_ptr<StateCells>& variables);
   Lanes(const Lanes&) = delete;
   Lanes& operator=(const Lanes&) = delete;
   // Cancels every run.
@@ -66,22 +68,27 @@ class Lanes {
   struct Lane {
     Bindings bindings;
     Executor executor;
-    std::thread thread;
+    std::vector<std::unique_ptr<SideQueue>> own_queues;
+    std::vector<SideQueue*> queues;
+    // Null if it is free.
+    Flight* flight = nullptr;
+
+    void open_queues();
   };
 
-  size_t most_at_once(const Flight& flight) const;
-  void add_lane(const Bindings& bindings);
-  void serve(Lane& lane);
-  void fly(Flight& flight, Lane& lane, std::vector<std::shared_ptr<void>>& queues) const;
+  void serve();
+  void take_off(Lane& lane, Flight& flight);
+  void land_those_done();
+  template <class Work>
+  void attempt(Lane& lane, const Work& work);
 
-  PlanCache& plans_;
-  const Team& team_;
-  Device device_;
   std::shared_ptr<FlightBoard> board_ = std::make_shared<FlightBoard>();
-  std::vector<std::unique_ptr<Lane>> lanes_;
-  // The board's mutex guards these two.
-  bool uses_accelerator_;
+  // Only the thread touches these two.
+  std::deque<Lane> lanes_;
+  std::deque<Lane*> in_the_air_;
+  // The board's mutex guards it.
   bool is_closing_ = false;
+  std::thread thread_;
 };
 
 }  // namespace tercel

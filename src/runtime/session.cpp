@@ -77,7 +77,9 @@ std::vector<NodePlacement> Session::placement() const {
 }
 
 PendingRun Session::run_async(StopCheck should_stop) {
-  if (!state_->lanes) state_->lanes = std::make_unique<Lanes>(state_->plans(), state_->team, state_->options.device);
+  if (!state_->lanes)
+    state_->lanes =
+        std::make_unique<Lanes>(state_->plans(), state_->team, state_->options.device, state_->bindings.variables());
   return PendingRun(state_->lanes->start(state_->bindings, std::move(should_stop)));
 }
 

@@ -35,6 +35,8 @@ class DeviceStorage {
   void* handle = nullptr;
 };
 
+class SideQueue;
+
 // Does its work in the order of the calls. Any thread may call any member.
 class Accelerator {
  public:
@@ -57,10 +59,7 @@ class Accelerator {
   virtual void finish() = 0;
   // Lets the work so far begin.
   virtual void flush() = 0;
-
-  // While the result lives, the calling thread's work has an order of its own, and so overlaps with other threads'. The
-  // thread then sleeps while it waits. That thread must also let it go.
-  virtual std::shared_ptr<void> own_queue() = 0;
+  virtual std::unique_ptr<SideQueue> side_queue() = 0;
 };
 
 // In all of these, a null accelerator stands for the host.

@@ -105,6 +105,7 @@ class OpenClBackend final : public Backend {
   bool rounds() const override { return precision_ == Precision::fast; }
 
   std::string refusal(const PlacedGraph& placed, NodeId id) const override try {
+    if (placed.graph[id].as<Concat>()) return {};  // its pieces are written in place
     const Target target{*context_, largest_group_of(context_->properties()), specialises(), precision_};
     kernels_for({target, placed, id});
     return {};

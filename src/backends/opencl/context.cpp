@@ -41,8 +41,8 @@ void Context::download(const std::byte* from, std::byte* to, int64_t bytes) {
   if (bytes == 0) return finish();
   const auto [buffer, offset] = locate(from);
   host_bytes_ += bytes;
-  sleep_until_idle();
-  check(api().clEnqueueReadBuffer(queue(), buffer, CL_TRUE, offset, bytes, to, 0, nullptr, nullptr), "read a buffer");
+  check(api().clEnqueueReadBuffer(queue_to_block_on(), buffer, CL_TRUE, offset, bytes, to, 0, nullptr, nullptr),
+        "read a buffer");
 }
 
 void Context::copy(const Array& from, const Array& to) {

@@ -23,7 +23,7 @@ class Context final : public Accelerator, public std::enable_shared_from_this<Co
   int64_t serial() const { return serial_; }
   const Properties& properties() const { return properties_; }
   cl_context handle() const { return context_.get(); }
-  // The calling thread's own, if it has one.
+  // The side queue that the calling thread uses, or else the context's own.
   cl_command_queue queue() const;
   Programs& programs() { return programs_; }
   // All that was ever uploaded, downloaded or mapped.
@@ -41,7 +41,7 @@ class Context final : public Accelerator, public std::enable_shared_from_this<Co
   void download(const std::byte* from, std::byte* to, int64_t bytes) override;
   void finish() override;
   void flush() override;
-  std::shared_ptr<void> own_queue() override;
+  std::unique_ptr<SideQueue> side_queue() override;
   std::string identity() const override { return properties_.identity; }
 
   struct Location {
@@ -55,8 +55,8 @@ class Context final : public Accelerator, public std::enable_shared_from_this<Co
   friend class View;
   OwnedMemory create(cl_mem_flags flags, int64_t bytes, const void* host);
   bool shares_host_memory();
-  // Does nothing unless the thread has a queue of its own.
-  void sleep_until_idle();
+  // As `queue`, but first sleeps until a side queue is idle.
+  cl_command_queue queue_to_block_on();
 
   std::string name_;
   int64_t serial_;

@@ -103,6 +103,14 @@ TEST_P(Async, CancelsAnEndlessLoopAndThoseBehindIt) {
   EXPECT_EQ(values_of(session.run_async().wait()[0]), Numbers{3});
 }
 
+TEST_P(Async, IsNotHeldUpByALaterRun) {
+  Session session = looping(GetParam(), 2);
+  const PendingRun first = session.run_async();
+  session.bind_input("rounds", tensor_of({}, {endless}, DType::int64));
+  const PendingRun second = session.run_async();
+  EXPECT_EQ(values_of(first.wait()[0]), Numbers{2});
+}
+
 TEST_P(Async, EndsWithItsHandleOrItsSession) {
   std::optional session = looping(GetParam(), endless);
   std::ignore = session->run_async();

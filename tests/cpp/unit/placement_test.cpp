@@ -225,7 +225,8 @@ TEST_F(OpenClPlacement, LeavesAHostFunctionToTheCpu) {
       [](std::span<const Array> inputs, const Array& output) { copy_elements(inputs[0], output); });
   const auto on_host = [&](Value x) { return x.builder().add(Custom{function}, x.type(), x.shape(), std::array{x}); };
   const auto negate = [&](Slot x) { return sketch.call("Neg", [](Value v) { return -v; }, x); };
-  sketch.output(negate(sketch.call("Mine", on_host, negate(sketch.input({9})))));
+  sketch.output(
+      negate(sketch.call("Mine", on_host, sketch.joined({negate(sketch.input({9})), sketch.weights({2}, 1)}, 0))));
   const std::string name(opencl_device()->name());
   EXPECT_EQ(report_of(sketch, {Device::first_of({*opencl_device(), Device::cpu()})}),
             text("Neg on ", name, "\nMine on cpu: ", name, ": OpenCL has no kernel for custom\nNeg on ", name, '\n'));
