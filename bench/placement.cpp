@@ -130,7 +130,7 @@ void race(const Device& device, const std::string& path, std::span<const std::st
   }
 
   const double better = std::min(median(latencies[0]), median(latencies[1]));
-  std::printf("%s on %s\n  ms: cpu %.4f, device %.4f, auto %.4f, %.2f of the better\n", path.c_str(),
+  std::printf("%s on %s\n  ms: cpu %.4g, device %.4g, auto %.4g, %.3f of the better\n", path.c_str(),
               runners[2].session().device_description().c_str(), median(latencies[0]), median(latencies[1]),
               median(latencies[2]), median(latencies[2]) / better);
   std::printf("  frames a second on the device: blocking %.0f, asynchronous %.0f, %.2fx\n", median(rates[0]),
