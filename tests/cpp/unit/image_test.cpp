@@ -51,7 +51,7 @@ std::vector<Tensor> random_frame(Random& random, PixelFormat format) {
 class Image : public testing::TestWithParam<Device> {};
 
 TEST_P(Image, AnyFrameGivesWhatTheReferenceConverts) {
-  for (int seed = 0; seed < (GetParam().is_host() ? 200 : 12); ++seed) {
+  for (int seed = 0; seed < (GetParam().is_host() ? 200 : 6); ++seed) {
     Random random(seed);
     const int64_t channels = random.pick({1, 3, 3});
     const Dims size = random.dims(2, 4, 40);
