@@ -24,7 +24,7 @@ from PIL import Image, ImageDraw, ImageFont
 import tercel
 
 # Gives a work's words, which must be equal, and its numbers, which must be close.
-Work = Callable[[], tuple[Any, Any]]
+Work = Callable[[], tuple[Any, ...]]
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -108,7 +108,7 @@ def pymicro_wakeword(on_tercel: bool, folder: Path) -> Callable[[], Work]:
 PACKAGES = {function.__name__: function for function in (rapidocr, magika, birdnetlib, pymicro_wakeword)}
 
 
-def measure(name: str, on_tercel: bool, repeats: int) -> tuple[list[float], tuple[Any, Any]]:
+def measure(name: str, on_tercel: bool, repeats: int) -> tuple[list[float], tuple[Any, ...]]:
     """Milliseconds to load, for the first result and for the fastest repeat; and that first result."""
     if on_tercel:
         tercel.install_as("onnxruntime", "tflite_runtime")

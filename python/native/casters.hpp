@@ -18,6 +18,12 @@ struct nanobind::detail::type_caster<std::string> {
   NB_TYPE_CASTER(std::string, const_name("str"))  // NOLINT(readability-identifier-naming)
 
   bool from_python(handle source, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    Py_ssize_t size = 0;
+    if (const char* letters = PyUnicode_AsUTF8AndSize(source.ptr(), &size)) {
+      value.assign(letters, size);
+      return true;
+    }
+    PyErr_Clear();
     const auto encoded = steal<bytes>(PyUnicode_AsEncodedString(source.ptr(), "utf-8", "surrogateescape"));
     encoded.is_valid() ? void(value.assign(encoded.c_str(), encoded.size())) : PyErr_Clear();
     return encoded.is_valid();

@@ -1,7 +1,7 @@
 """A loaded file, and the models that derive from it."""
 
 from collections.abc import Callable, Sequence
-from os import PathLike
+from os import PathLike, fsdecode
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,7 +36,7 @@ class Model(_native.ModelBase):
     @staticmethod
     def load(path: str | PathLike[str]) -> "Model":
         """Maps the file, which must not change while the model lives."""
-        return Model(_native.load(path), (Model.load, (Path(path).absolute(),)))
+        return Model(_native.load(path), (Model.load, (Path(fsdecode(path)).absolute(),)))
 
     @staticmethod
     def from_bytes(content: bytes) -> "Model":

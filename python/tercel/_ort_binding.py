@@ -50,7 +50,7 @@ def _array_at(address: int, element_type: DTypeLike | int, shape: Sequence[int])
     size = math.prod(shape) * dtype.itemsize
     if size and not address:
         raise InvalidArgumentError("buffer_ptr is null")
-    return np.frombuffer((ctypes.c_byte * size).from_address(address), dtype).reshape(shape)
+    return np.frombuffer(memoryview((ctypes.c_byte * size).from_address(address)), dtype).reshape(shape)
 
 
 class OrtValue:

@@ -63,7 +63,9 @@ class Session(SessionBase):
         It starts as a copy of `initial`, or else as zeros of its default shape.
         """
         self._pair(input, output, initial)
-        self._pairs.append((input, output, None if initial is None else np.asarray(initial).copy()))
+        if initial is not None:
+            initial = np.array(initial if isinstance(initial, np.ndarray | np.generic) else np.from_dlpack(initial))
+        self._pairs.append((input, output, initial))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return *self._recipe, (self._pairs, self.save_state())
