@@ -106,7 +106,7 @@ int64_t weight_bytes(const PlacedGraph& placed) {
   int64_t bytes = 0;
   for (const NodeId id : placed.work) {
     const Node& node = placed.graph[id];
-    if (node.as<Dot>() || node.as<Recurrent>()) bytes += placed.graph[node.inputs[1]].bytes();
+    if (node.integer_sum() || node.as<Recurrent>()) bytes += placed.graph[node.inputs[1]].bytes();
   }
   return bytes;
 }
@@ -154,7 +154,7 @@ class CpuBackend final : public Backend {
     for (const NodeId id : placed.work) {
       const Handler handler = handler_of(placed.graph, placed.graph[id]);
       if (auto layer = make_layer(context, id, handler)) {
-        if (placed.graph[id].as<Dot>() && layer->traits().holds_weights) context.pages.end_layer();
+        if (placed.graph[id].integer_sum() && layer->traits().holds_weights) context.pages.end_layer();
         layers.push_back(std::move(layer));
         continue;
       }

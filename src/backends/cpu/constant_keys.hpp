@@ -9,7 +9,7 @@
 
 namespace tercel::cpu {
 
-enum class Kept : uint8_t { largest_sum, narrow_bias, is_bfloat16, is_float16, fits_float16, is_dense };
+enum class Kept : uint8_t { largest_sum, narrow_bias, is_below_one, is_bfloat16, is_float16, fits_float16, is_dense };
 
 constexpr int64_t key_of(Kept kept) { return -1 - static_cast<int64_t>(kept); }
 

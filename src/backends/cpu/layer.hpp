@@ -64,6 +64,10 @@ class Epilogue {
   std::vector<float> same_slopes_;
 };
 
+inline Taps taps_of(const WindowAxis& axis, int64_t first_output) {
+ return {axis.size, first_output * axis.stride - axis.before, axis.stride, axis.dilation};
+}
+
 // A spatial node. It computes any range of rows and channels, in memory with any row and pixel strides, and says which
 // rows it reads; so threads can share it, and chains of layers can run a band at a time.
 class Layer {
@@ -128,7 +132,7 @@ std::unique_ptr<Layer> make_float_winograd_layer(Context& context, NodeId id, co
                                                  bool may_factor, double cycles_to_beat);
 std::unique_ptr<Layer> make_integer_winograd_layer(Context& context, NodeId id, double cycles_to_beat);
 // For a Depthwise or a Pool on floats.
-std::unique_ptr<Layer> make_window_layer(const Context& context, NodeId id);
+std::unique_ptr<Layer> make_window_layer(Context& context, NodeId id);
 std::unique_ptr<Layer> make_resize_layer(const Context& context, NodeId id);
 
 }  // namespace tercel::cpu

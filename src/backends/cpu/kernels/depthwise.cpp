@@ -11,11 +11,10 @@ namespace {
 // shares with the next are still in the first-level cache.
 constexpr int64_t channel_block = 128;
 
+constexpr int PF=0;
 struct Strip {
   const WindowArgs& args;
-  const float* weights;
-  int64_t tap_stride;
-  int64_t column;
+  const float* weights; int64_t column;
   int64_t pixels;
   int64_t first_channel;
   int64_t channels;
@@ -24,10 +23,10 @@ struct Strip {
 // Adds one row of `Width` taps. With `Guarded`, only the input columns whose bits are set in `present` exist.
 template <int Width, int Stride, bool Guarded, int Pixels, class Lanes>
 HWY_INLINE void add_taps(Vec (&sums)[Pixels][1], const float* input, int64_t pixel_stride, const float* weights,
-                         int64_t tap_stride, uint32_t present, const Lanes& used) {
+                         uint32_t present, const Lanes& used) {
   Vec taps[Width];
   TERCEL_UNROLL
-  for (int t = 0; t < Width; ++t, step_on(weights, tap_stride)) taps[t] = in_register(used.load(weights));
+  for (int t = 0; t < Width; ++t) taps[t] = in_register(Whole::load(weights + t * lanes));
   TERCEL_UNROLL
   for (int column = 0; column < (Pixels - 1) * Stride + Width; ++column, step_on(input, pixel_stride)) {
     if (Guarded && HWY_UNLIKELY((present & (1U << column)) == 0)) continue;
@@ -54,8 +53,8 @@ HWY_NOINLINE void depthwise_strip(const Strip& strip, uint32_t present) {
   const int64_t left = across.first + strip.column * across.stride;
   const int64_t pixel_stride = args.input.pixel_stride;
   const int64_t row_step = args.input.row_stride * args.vertical.dilation;
-  const int64_t tap_stride = strip.tap_stride;
-  const int64_t weight_row = across.count * tap_stride;
+  const int64_t weight_row = across.count * lanes;
+ const int64_t taps = across.count * args.vertical.count;
   for (int64_t row = 0; row < args.rows; ++row) {
     const TapRange down = taps_within(args.vertical, row, 0, args.input.height);
     const float* const corner = args.input.data + down.position * args.input.row_stride + left * pixel_stride;
@@ -68,18 +67,22 @@ HWY_NOINLINE void depthwise_strip(const Strip& strip, uint32_t present) {
       TERCEL_UNROLL
       for (int p = 0; p < Pixels; ++p) sums[p][0] = bias;
       const float* input = corner + channel;
-      const float* weights = first_weights + channel;
+      const float* weights = first_weights + channel * taps;
       for (int64_t tap = down.begin; tap < down.end; ++tap, input += row_step, weights += weight_row) {
         if constexpr (Width > 0) {
-          add_taps<Width, Stride, Guarded>(sums, input, pixel_stride, weights, tap_stride, present, used);
+          add_taps<Width, Stride, Guarded>(sums, input, pixel_stride, weights, present, used);
         } else {
           for (int64_t t = 0; t < across.count; ++t) {
             const int64_t shift = t * across.dilation;
             const uint32_t bits = Guarded ? present_columns(left + shift, across.stride, Pixels, args.input.width) : 0;
             add_taps<1, 1, Guarded>(sums, input + shift * pixel_stride, pixel_stride * across.stride,
-                                    weights + t * tap_stride, 0, bits, used);
+                                    weights + t * lanes, bits, used);
           }
         }
+      }
+      if (PF & 1) {
+        TERCEL_UNROLL
+        for (int p = 0; p < Pixels * (Stride > 0 ? Stride : 1); ++p, step_on(input, pixel_stride)) __builtin_prefetch(input + pixel_stride);
       }
       const Target target{row_target.data + channel, row_target.residual ? row_target.residual + channel : nullptr,
                           channel};
@@ -101,9 +104,9 @@ HWY_INLINE void guard_strip(const Strip& strip) {
 }
 
 template <int Width, int Stride>
-void depthwise_window(const WindowArgs& args, const float* weights, int64_t tap_stride) {
+void depthwise_window(const WindowArgs& args, const float* weights) {
   for (int64_t channel = 0; channel < args.channels; channel += channel_block) {
-    Strip strip{args, weights, tap_stride, 0, 0, channel, least(channel_block, args.channels - channel)};
+    Strip strip{args, weights, 0, 0, channel, least(channel_block, args.channels - channel)};
     for (int64_t strips = (args.columns + 7) / 8; strips > 0; --strips, strip.column += strip.pixels) {
       const int64_t left = args.columns - strip.column;
       strip.pixels = left >= 7 * strips ? (left + strips - 1) / strips : least(left, 8);
@@ -119,7 +122,7 @@ void depthwise_window(const WindowArgs& args, const float* weights, int64_t tap_
 }
 
 // Outputs that lie a dilation apart read inputs that lie a dilation apart: each such phase is an undilated window.
-void depthwise_phases(const WindowArgs& args, const float* weights, int64_t tap_stride) {
+void depthwise_phases(const WindowArgs& args, const float* weights) {
   const int64_t dilation = args.horizontal.dilation;
   for (int64_t phase = 0; phase < least(dilation, args.columns); ++phase) {
     const int64_t first = args.horizontal.first + phase;
@@ -135,21 +138,21 @@ void depthwise_phases(const WindowArgs& args, const float* weights, int64_t tap_
     part.sink.residual = target.residual;
     part.sink.pixel_stride *= dilation;
     part.sink.residual_stride *= dilation;
-    depthwise(part, weights, tap_stride);
+    depthwise(part, weights);
   }
 }
 
 }  // namespace
 
-void depthwise(const WindowArgs& args, const float* weights, int64_t tap_stride) {
+void depthwise(const WindowArgs& args, const float* weights) {
   const auto [width, first, stride, dilation] = args.horizontal;
-  if (dilation > 1 && stride == 1) return depthwise_phases(args, weights, tap_stride);
-  if (dilation == 1 && stride == 1 && width == 3) return depthwise_window<3, 1>(args, weights, tap_stride);
-  if (dilation == 1 && stride == 2 && width == 3) return depthwise_window<3, 2>(args, weights, tap_stride);
-  if (dilation == 1 && stride == 1 && width == 5) return depthwise_window<5, 1>(args, weights, tap_stride);
-  if (dilation == 1 && stride == 2 && width == 5) return depthwise_window<5, 2>(args, weights, tap_stride);
-  if (dilation == 1 && stride == 1 && width == 7) return depthwise_window<7, 1>(args, weights, tap_stride);
-  depthwise_window<0, 0>(args, weights, tap_stride);
+  if (dilation > 1 && stride == 1) return depthwise_phases(args, weights);
+  if (dilation == 1 && stride == 1 && width == 3) return depthwise_window<3, 1>(args, weights);
+  if (dilation == 1 && stride == 2 && width == 3) return depthwise_window<3, 2>(args, weights);
+  if (dilation == 1 && stride == 1 && width == 5) return depthwise_window<5, 1>(args, weights);
+  if (dilation == 1 && stride == 2 && width == 5) return depthwise_window<5, 2>(args, weights);
+  if (dilation == 1 && stride == 1 && width == 7) return depthwise_window<7, 1>(args, weights);
+  depthwise_window<0, 0>(args, weights);
 }
 
 }  // namespace tercel::cpu::TERCEL_ISA

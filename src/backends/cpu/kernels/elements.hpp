@@ -8,8 +8,10 @@ namespace tercel::cpu::TERCEL_ISA {
 inline constexpr hn::RebindToSigned<decltype(floats)> ints;
 using Ints = hn::Vec<decltype(ints)>;
 
-template <class T>
-struct Type {
+inline constexpr hn::Repartition<uint8_t, decltype(floats)> bytes;
+using Bytes = hn::Vec<decltype(bytes)>;
+
+template <class T> struct Type {
   using Element = T;
 };
 

@@ -7,7 +7,7 @@ namespace tercel::cpu::TERCEL_ISA {
 
 void dot(const DotArgs& args, const Sink& sink);
 void wide_dot(const WideDotArgs& args);
-void depthwise(const WindowArgs& args, const float* weights, int64_t tap_stride);
+void depthwise(const WindowArgs& args, const float* weights);
 void pool(const WindowArgs& args, const Averaging* averaging);
 void winograd_input(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left, const float* zeros);
 void winograd_output(const WinogradTiles& tiles, int64_t rows, int64_t columns, const RowSink& sink);

@@ -143,11 +143,6 @@ struct WinogradTiles {
   int64_t tile_stride = 0;
 };
 
-// As many of the rows as an integer kernel has terms in a group.
-struct RowGroup {
-  const void* rows[4];  // NOLINT(modernize-avoid-c-arrays): the kernels share no inline code
-};
-
 // `rows` by `columns` floats, or other elements where a kernel is told so. It has no initialisers, so that an array of
 // them on the stack costs nothing.
 struct Matrix {
@@ -274,6 +269,15 @@ struct Scaled {
   float scale = 1;
 };
 
+// A quantizer to bytes, in numbers that fill 32 bits. It `applies` only if no scaled sum can pass an int32.
+struct BytePacking {
+  uint32_t low_words = 0;
+  uint32_t range_bytes = 0;
+  // What `low` becomes.
+  uint32_t low_bytes = 0;
+  bool applies = false;
+};
+
 // Where integer sums go. To each are added its channel's bias and correction, less its pixel's correction; any of these
 // may be null. It is then stored as an int32, or else multiplied by its channel's scale, and stored so or quantized.
 struct IntegerSink {
@@ -283,20 +287,30 @@ struct IntegerSink {
   // Padded to whole vectors.
   const int32_t* corrections = nullptr;
   const int32_t* pixel_corrections = nullptr;
-  const float* scales = nullptr;
-  Quantizer quantizer;
+  const float* scales = nullptr; Quantizer quantizer;
+  BytePacking packing;
 };
 
-// For each pixel p and channel c: the sum over k < depth of the products of the groups of terms in
-// input[p * pixel_stride + offsets[k] + c] and in weights[c / lanes][k][c % lanes]. Inputs are read in whole vectors.
-struct GroupedWindow {
-  const int32_t* input = nullptr;
-  int64_t pixel_stride = 0;
-  const int32_t* offsets = nullptr;
-  int64_t depth = 0;
-  const int32_t* weights = nullptr;
-  int64_t pixels = 0;
+// A depthwise convolution on integers, for `rows` by `columns` outputs.
+struct IntegerWindow {
+  Source input;
+  Taps vertical;
+  Taps horizontal;
+  int64_t rows = 0;
+  int64_t columns = 0;
   int64_t channels = 0;
+  // Of the sink.
+  int64_t row_stride = 0;
+  // [groups of rows][parts][columns][weight_stride], each a group of weights. Their parts add up.
+  const int32_t* weights = nullptr;
+  int64_t weight_stride = 0;
+  int64_t parts = 1;
+  // A row of the input whose elements stand for zero, as does `zero_term`.
+  const void* zeros = nullptr;
+  // Room for a group of pointers for each row of taps.
+  void* scratch = nullptr;
+  int32_t zero_term = 0;
+  Element element = Element::uint8;
 };
 
 // These multiply groups of terms that fill 32 bits: four bytes by four signed ones, or two int16 by two more.
@@ -309,9 +323,7 @@ struct IntegerKernels {
   void (*dot)(const DotArgs& args, const IntegerSink& sink);
   // Makes dense terms of the pixels that are the rows of `from`.
   void (*stage)(Element element, const Matrix& from, void* to, int64_t pixels, int64_t channels);
-  void (*depthwise)(const GroupedWindow& window, const IntegerSink& sink);
-  // Makes `count` groups, each of one element from each of `group` rows. It may write up to 63 more.
-  void (*interleave)(Element element, const RowGroup& rows, int64_t count, int32_t* to);
+  void (*depthwise)(const IntegerWindow& window, const IntegerSink& sink);
   // Only with words: as for floats, with a size of 2 and an image of bytes. `zeros` is a pixel of zero points, the
   // transformed strides count lanes, and the products are four times too large.
   void (*winograd_input)(Element element, const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left,
@@ -398,8 +410,8 @@ struct Kernels {
 
   void (*dot)(const DotArgs& args, const Sink& sink);
   void (*wide_dot)(const WideDotArgs& args);
-  // `weights` are [rows][columns][channels], with `tap_stride` from one tap to the next.
-  void (*depthwise)(const WindowArgs& args, const float* weights, int64_t tap_stride);
+  // `weights` are [vectors of channels][rows][columns][lanes].
+  void (*depthwise)(const WindowArgs& args, const float* weights);
   // The largest tap if `averaging` is null.
   void (*pool)(const WindowArgs& args, const Averaging* averaging);
   // Tile 0 begins at row `top` and column `left` of the input; pixels outside it are zero. `zeros` is such a pixel.

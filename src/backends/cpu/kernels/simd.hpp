@@ -96,16 +96,7 @@ class Part {
     }
   }
 
- private:
-  template <class D>
-  HWY_INLINE hn::Mask<D> mask(D d) const {
-    if constexpr (sizeof(hn::TFromD<D>) == sizeof(float)) {
-      return hn::RebindMask(d, mask_);
-    } else {
-      return hn::DemoteMaskTo(d, floats, mask_);
-    }
-  }
-
+  // The first `count` elements, with plain stores.
   template <class D>
   HWY_INLINE static void store_pieces(D d, hn::Vec<D> x, hn::TFromD<D>* to, int64_t count) {
     constexpr int64_t size = hn::MaxLanes(D());
@@ -115,6 +106,16 @@ class Part {
       if (count <= size / 2) return store_pieces(half, hn::LowerHalf(half, x), to, count);
       hn::StoreU(hn::LowerHalf(half, x), half, to);
       store_pieces(half, hn::UpperHalf(half, x), to + size / 2, count - size / 2);
+    }
+  }
+
+ private:
+  template <class D>
+  HWY_INLINE hn::Mask<D> mask(D d) const {
+    if constexpr (sizeof(hn::TFromD<D>) == sizeof(float)) {
+      return hn::RebindMask(d, mask_);
+    } else {
+      return hn::DemoteMaskTo(d, floats, mask_);
     }
   }
 

@@ -16,9 +16,9 @@ using Term = uint8_t;
 
 HWY_INLINE Ints multiply_add(Ints terms, Ints weights, Ints sum) {
 #if HWY_TARGET == HWY_AVX2
-  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(terms.raw), "x"(weights.raw));
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(terms.raw), "xm"(weights.raw));
 #else
-  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(terms.raw), "v"(weights.raw));
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(terms.raw), "vm"(weights.raw));
 #endif
   return sum;
 }
@@ -47,16 +47,21 @@ HWY_INLINE Term to_term(T x) {
   return static_cast<Term>(group == 4 && hwy::IsSigned<T>() != hwy::IsSigned<Term>() ? x + 128 : x);
 }
 
-// The first `count` lanes, or all.
-template <class T>
-HWY_INLINE Terms load_terms(const T* from, int64_t count = term_lanes) {
-  const hn::Rebind<T, decltype(terms)> source;
-  const auto x = count == term_lanes ? hn::LoadU(source, from) : hn::LoadN(source, from, count);
+template <class V>
+HWY_INLINE Terms as_terms(V x) {
+  using T = hn::TFromV<V>;
   if constexpr (sizeof(T) < sizeof(Term)) {
     return hn::PromoteTo(terms, x);
   } else {
     return hn::BitCast(terms, x) ^ hn::Set(terms, to_term(T{0}));
   }
+}
+
+// The first `count` lanes, or all.
+template <class T>
+HWY_INLINE Terms load_terms(const T* from, int64_t count = term_lanes) {
+  const hn::Rebind<T, decltype(terms)> source;
+  return as_terms(count == term_lanes ? hn::LoadU(source, from) : hn::LoadN(source, from, count));
 }
 
 // Calls `work(Type<T>())` for an image's elements.
@@ -75,7 +80,7 @@ void integer_winograd_input(Element element, const WinogradTiles& tiles, const S
                             const void* zeros);
 void integer_winograd_output(const WinogradTiles& tiles, int64_t rows, int64_t columns, int64_t row_stride,
                              const IntegerSink& sink);
-void integer_depthwise(const GroupedWindow& window, const IntegerSink& sink);
-void interleave(Element element, const RowGroup& rows, int64_t count, int32_t* to);
+void integer_depthwise(const IntegerWindow& window, const IntegerSink& sink);
+
 
 }  // namespace tercel::cpu::TERCEL_ISA

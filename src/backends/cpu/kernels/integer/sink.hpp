@@ -12,7 +12,7 @@ HWY_INLINE Ints first_sum(const IntegerSink& sink, int64_t channel, const Lanes&
   return sink.bias ? correction + used.load(ints, sink.bias + channel) : correction;
 }
 
-// For scaled results wider than a byte. It is out of line, or the compiler would spill sums on the way to bytes too.
+// For all other scaled results. It is out of line, or the compiler would spill sums on the way to bytes too.
 HWY_NOINLINE inline void finish_wide(const Ints* sums, int64_t pixels, int64_t vectors, const IntegerSink& sink,
                                      int64_t offset, int64_t channel, int64_t channels) {
   const Quantizer quantizer = sink.quantizer;
@@ -21,107 +21,95 @@ HWY_NOINLINE inline void finish_wide(const Ints* sums, int64_t pixels, int64_t v
     for_each_vector(channels, [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
       const Vec scaled = hn::ConvertTo(floats, sums[p * vectors + at / lanes]) * used.load(sink.scales + channel + at);
       if (quantizer.element == Element::float32) return used.store(scaled, static_cast<float*>(sink.data) + first + at);
-      store_low_bits(quantized(scaled, quantizer), static_cast<uint16_t*>(sink.data) + first + at, used);
+      if (quantizer.element <= Element::int8) return store_low_bits(quantized(scaled, quantizer), static_cast<uint8_t*>(sink.data) + first + at, used);
+ store_low_bits(quantized(scaled, quantizer), static_cast<uint16_t*>(sink.data) + first + at, used);
     });
   }
 }
 
-// Quantizes four vectors of scaled sums into one of bytes, in which saturating packs do most of the clamping.
-class BytePacker {
- public:
-  HWY_INLINE explicit BytePacker(const Quantizer& quantizer)
-      : shift_(quantizer.element == Element::int8 ? 128 : 0), quantizer_(quantizer) {}
+// Quantizes four vectors of scaled sums into one of bytes, with saturating packs for most of the clamping.
+HWY_INLINE Bytes pack_bytes(const Vec (&x)[4], const BytePacking& packing) {
+  const hn::Repartition<int16_t, decltype(ints)> words;
+  const auto repeated = [](auto d, uint32_t bits) TERCEL_INLINE_LAMBDA { return hn::BitCast(d, hn::Set(ints, static_cast<int32_t>(bits))); };
+  const auto above_low = [&](Vec a, Vec b) TERCEL_INLINE_LAMBDA {
+    const auto both = hn::ReorderDemote2To(words, hn::NearestIntInRange(ints, a), hn::NearestIntInRange(ints, b));
+    return hn::SaturatedSub(both, repeated(words, packing.low_words));
+  };
+  const Bytes packed = hn::ReorderDemote2To(bytes, above_low(x[0], x[1]), above_low(x[2], x[3]));
+  const Bytes result = hn::Min(packed, repeated(bytes, packing.range_bytes)) + repeated(bytes, packing.low_bytes);
+  if constexpr (lanes == 4) return result;
+  // The packs work within blocks of 16 bytes, so each block has one lane of bytes from each of the four.
+  constexpr int blocks = lanes / 4;
+  const Ints lane = hn::Iota(ints, 0);
+  const Ints order = hn::ShiftLeft<2>(lane & hn::Set(ints, blocks - 1)) + hn::ShiftRight<blocks / 2>(lane);
+  return hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(ints, result), hn::IndicesFromVec(ints, order)));
+}
 
-  HWY_INLINE auto pack(const Vec (&x)[4]) const {
-    const hn::Repartition<int16_t, decltype(ints)> words;
-    const hn::Repartition<uint8_t, decltype(ints)> bytes;
-    const auto zero = hn::Set(words, quantizer_.zero + shift_);
-    const auto first = hn::SaturatedAdd(hn::ReorderDemote2To(words, rounded(x[0]), rounded(x[1])), zero);
-    const auto second = hn::SaturatedAdd(hn::ReorderDemote2To(words, rounded(x[2]), rounded(x[3])), zero);
-    const auto lowest = hn::Set(bytes, static_cast<int32_t>(quantizer_.low) + quantizer_.zero + shift_);
-    const auto packed = hn::Max(hn::ReorderDemote2To(bytes, first, second), lowest);
-#if HWY_ARCH_ARM_A64
-    const auto highest = hn::Set(bytes, static_cast<int32_t>(quantizer_.high) + quantizer_.zero + shift_);
-    return hn::Min(packed, highest) ^ hn::Set(bytes, shift_);
-#else
-    // The packs work within blocks of 16 bytes, so each block has one lane of bytes from each of the four.
-    constexpr int blocks = lanes / 4;
-    const Ints lane = hn::Iota(ints, 0);
-    const Ints order = hn::ShiftLeft<2>(lane & hn::Set(ints, blocks - 1)) + hn::ShiftRight<blocks / 2>(lane);
-    const Ints shifted = hn::BitCast(ints, packed ^ hn::Set(bytes, shift_));
-    return hn::BitCast(bytes, hn::TableLookupLanes(shifted, hn::IndicesFromVec(ints, order)));
-#endif
+// Stores the first `channels` bytes of each of `Count` pieces of `Size`, which lie from the start of `x` on.
+template <int Count, int Size, bool IsWhole, class D>
+HWY_INLINE void store_pixels(D d, hn::Vec<D> x, uint8_t*& target, int64_t stride, int64_t channels) {
+  constexpr int size = hn::MaxLanes(D());
+  if constexpr (size >= 2 * Size) {
+    constexpr int lower = least(Count, size / 2 / Size);
+    const hn::Half<D> half;
+    store_pixels<lower, Size, IsWhole>(half, hn::LowerHalf(half, x), target, stride, channels);
+    if constexpr (Count > lower) store_pixels<Count - lower, Size, IsWhole>(half, hn::UpperHalf(half, x), target, stride, channels);
+  } else {
+    if constexpr (IsWhole && size == Size) {
+      hn::StoreU(x, d, target);
+    } else if constexpr (lanes == 16) {
+      hn::BlendedStore(x, hn::FirstN(d, channels), d, target);
+    } else {
+      Part::store_pieces(d, x, target, channels);
+    }
+    step_on(target, stride);
   }
+}
 
- private:
-  // What is too low for an int32 becomes its least value.
-  HWY_INLINE Ints rounded(Vec x) const {
-#if HWY_ARCH_X86
-    return hn::NearestIntInRange(ints, at_most(x, splat(quantizer_.high)));
-#else
-    return hn::NearestInt(x);  // which saturates at both ends
-#endif
-  }
-
-  // An int8 is packed as a uint8, this much higher.
-  int32_t shift_;
-  Quantizer quantizer_;
-};
-
+// One vector of bytes takes as many whole pixels as fit it.
 template <int Pixels, int Vectors, class Lanes>
-HWY_INLINE void finish_bytes(const Ints (&sums)[Pixels][Vectors], const float* scales, const Quantizer& quantizer,
-                             uint8_t* target, int64_t stride, const Lanes& last) {
-  constexpr int count = Pixels * Vectors;
-  const hn::Rebind<uint8_t, decltype(ints)> narrow;
-  const hn::Repartition<uint8_t, decltype(ints)> bytes;
-  const BytePacker packer(quantizer);
+HWY_INLINE void finish_bytes(const Ints (&sums)[Pixels][Vectors], const IntegerSink& sink, const float* scales,
+                             uint8_t* target, const Lanes& last, bool may_be_dense = true) {
+  constexpr int together = 4 / Vectors;
+  constexpr bool is_whole = hwy::IsSame<Lanes, Whole>();
+  const int64_t stride = sink.pixel_stride;
+  const int64_t channels = (Vectors - 1) * lanes + last.count();
+  const BytePacking packing = sink.packing;  // a copy, which the stores cannot alias
   Vec scale[Vectors];
   TERCEL_UNROLL
   for (int v = 0; v < Vectors; ++v)
     scale[v] = v + 1 < Vectors ? Whole::load(scales + v * lanes) : last.load(scales + v * lanes);
-  const auto scale_four = [&](int first, Vec(&scaled)[4]) TERCEL_INLINE_LAMBDA {
+  Vec scaled[4];
+  const auto scale_four = [&](int pixel) TERCEL_INLINE_LAMBDA {
     TERCEL_UNROLL
     for (int i = 0; i < 4; ++i) {
-      const int64_t at = least(first + i, count - 1);
+      const int64_t at = least(pixel * Vectors + i, least(pixel + together, Pixels) * Vectors - 1);
       scaled[i] = hn::ConvertTo(floats, sums[at / Vectors][at % Vectors]) * scale[at % Vectors];
     }
   };
 #if HWY_ARCH_ARM_A64
   // Most layers use all of an int8's range, and saturation is then all the clamping that they need.
-  if (Vectors == 4 && hwy::IsSame<Lanes, Whole>() && quantizer.element == Element::int8 &&
-      quantizer.high - quantizer.low == 255) {
+  const Quantizer quantizer = sink.quantizer;
+  if (Vectors == 4 && is_whole && quantizer.element == Element::int8 && quantizer.high - quantizer.low == 255) {
     TERCEL_UNROLL
-    for (int first = 0; first < count; first += 4, step_on(target, stride)) {
-      Vec scaled[4];
-      scale_four(first, scaled);
+    for (int pixel = 0; pixel < Pixels; ++pixel, step_on(target, stride)) {
+      scale_four(pixel);
       arm::store_signed_bytes(scaled, quantizer.zero, target);
     }
     return;
   }
 #endif
+  const bool is_dense = may_be_dense && together > 1 && stride == Vectors * lanes && channels == stride;
   TERCEL_UNROLL
-  for (int first = 0; first < count; first += 4) {
-    Vec scaled[4];
-    scale_four(first, scaled);
-    if constexpr (Vectors == 4 && hwy::IsSame<Lanes, Whole>()) {
-      hn::StoreU(packer.pack(scaled), bytes, target);
-      step_on(target, stride);
-      continue;
-    }
-    alignas(64) uint8_t packed[4 * lanes];
-    hn::StoreU(packer.pack(scaled), bytes, packed);
-    asm("" : "+m"(packed));  // loads take the quarters apart without any shuffle
-    TERCEL_UNROLL
-    for (int i = first; i < first + 4; ++i) {
-      if (i >= count) break;
-      const auto quarter = hn::LoadU(narrow, packed + (i - first) * lanes);
-      if (i % Vectors + 1 < Vectors) {
-        Whole::store(narrow, quarter, target + i % Vectors * lanes);
-      } else {
-        last.store(narrow, quarter, target + i % Vectors * lanes);
-        step_on(target, stride);
-      }
-    }
+  for (int pixel = 0; pixel + together <= Pixels; pixel += together) {
+    scale_four(pixel);
+    const Bytes packed = pack_bytes(scaled, packing);
+    is_dense ? store_pixels<1, 4 * lanes, true>(bytes, packed, target, 4 * lanes, channels)
+             : store_pixels<together, Vectors * lanes, is_whole>(bytes, packed, target, stride, channels);
+  }
+  if constexpr (Pixels % together != 0) {
+    scale_four(Pixels / together * together);
+    store_pixels<Pixels % together, Vectors * lanes, is_whole>(bytes, pack_bytes(scaled, packing), target, stride, channels);
   }
 }
 
@@ -129,11 +117,10 @@ HWY_INLINE void finish_bytes(const Ints (&sums)[Pixels][Vectors], const float* s
 template <int Pixels, int Vectors, class Lanes>
 HWY_INLINE void finish(const Ints (&sums)[Pixels][Vectors], const IntegerSink& sink, int64_t offset, int64_t channel,
                        const Lanes& last) {
-  const Quantizer quantizer = sink.quantizer;  // a copy, which the stores cannot alias
+  const Quantizer& quantizer = sink.quantizer;
   const int64_t stride = sink.pixel_stride;
-  if (HWY_LIKELY(quantizer.element <= Element::int8)) {
-    finish_bytes(sums, sink.scales + channel, quantizer, static_cast<uint8_t*>(sink.data) + offset + channel, stride,
-                 last);
+  if (HWY_LIKELY(sink.packing.applies)) {
+    finish_bytes(sums, sink, sink.scales + channel, static_cast<uint8_t*>(sink.data) + offset + channel, last);
   } else if (quantizer.element == Element::int32) {
     int32_t* target = static_cast<int32_t*>(sink.data) + offset + channel;
     TERCEL_UNROLL
@@ -150,7 +137,7 @@ HWY_INLINE void finish(const Ints (&sums)[Pixels][Vectors], const IntegerSink& s
     Ints saved[Pixels * Vectors];
     TERCEL_UNROLL
     for (int i = 0; i < Pixels * Vectors; ++i) saved[i] = sums[i / Vectors][i % Vectors];
-    finish_wide(saved, Pixels, Vectors, sink, offset, channel, (Vectors - 1) * lanes + last.count());
+    finish_wide(saved, Pixels, Vectors, IntegerSink(sink), offset, channel, (Vectors - 1) * lanes + last.count());
   }
 }
 
