@@ -20,9 +20,13 @@ Graph fold_affine(Graph graph, ConstantPool& constants);
 // Folds zero padding into the convolution after it.
 Graph fold_padding(Graph graph, ConstantPool& constants);
 
-// Where one pixel is repeated over an image and joined to it, at either end of the channels, before a 1x1 convolution,
-// multiplies that pixel once. Segmentation heads add their global context like this.
-Graph split_broadcast_dots(Graph graph, ConstantPool& constants);
+// Multiplies before enlarging, where a 1x1 convolution reads an upsampled image, or one that has such an image or a
+// repeated pixel at either end of its channels. Decoders, feature pyramids and segmentation heads are written so.
+Graph dot_before_enlarging(Graph graph, ConstantPool& constants);
+
+// Computes a few neighbouring outputs of a narrow convolution as the channels of one pixel, where that costs few
+// multiplies or none: under a wide window, or in a transposed convolution whose taps do not overlap.
+Graph fold_pixels(Graph graph, ConstantPool& constants);
 
 // Writes each Pad as concatenations, for which the planner can find a way without a copy.
 Graph lower_pads(Graph graph, ConstantPool& constants);

@@ -85,6 +85,8 @@ std::optional<Replacement> match_attention(const Subject& subject, NodeId id);
 std::optional<Replacement> match_rotary(const Subject& subject, NodeId id);
 // Layer norm and RMS norm over the axes that come last, with their scale and shift.
 std::optional<Replacement> match_normalization(const Subject& subject, NodeId id);
+// The product of a one-hot matrix with a table, as some frameworks write an embedding.
+std::optional<Replacement> match_one_hot(const Subject& subject, NodeId id);
 // An integer Dot whose sums become float32 and are scaled for each output, as dynamic quantization writes it.
 std::optional<Replacement> match_scaled_sums(const Subject& subject, NodeId id);
 

@@ -40,6 +40,14 @@ Operand operand_at(const Place& place, DType type) {
   return {-1, place.block, layout.offset * bytes, stride(0) * bytes, {nullptr, stride(1), stride(2), stride(3), bytes}};
 }
 
+Operand band_operand(const Context& context, Layers layers, NodeId value) {
+  const Node& node = context.node(value);
+  const int64_t pixel = band_pixel_stride(context, layers, value);
+  Operand operand = operand_at({0, {node.shape, {0, node.shape[2] * pixel, pixel, 1}}}, node.type);
+  operand.band = producer_in(context, layers, value);
+  return operand;
+}
+
 struct Link {
   std::unique_ptr<Layer> layer;
   std::vector<Operand> inputs;
@@ -59,12 +67,12 @@ class ChainKernel final : public Kernel {
       const Node& node = context.node(layers[index]->id());
       Link& link = links_.emplace_back();
       for (const NodeId input : node.inputs) {
-        const int band = producer_in(layers, input);
-        link.inputs.push_back(band >= 0 ? links_[band].output
+        const int band = producer_in(context, layers, input);
+        link.inputs.push_back(band >= 0 ? band_operand(context, layers, input)
                                         : operand_at(context.placed.places[input], context.node(input).type));
       }
       link.output = operand_at(context.placed.places[layers[index]->id()], node.type);
-      if (index + 1 < layers.size()) give_band(context, node, index);
+      if (index + 1 < layers.size()) give_band(context, layers, index);
     }
     for (size_t index = 0; index < layers.size(); ++index) links_[index].layer = std::move(layers[index]);
   }
@@ -79,13 +87,12 @@ class ChainKernel final : public Kernel {
   }
 
  private:
-  void give_band(const Context& context, const Node& node, size_t index) {
+  void give_band(const Context& context, Layers layers, size_t index) {
     Link& link = links_[index];
-    const int64_t pixel = band_pixel_stride(context, node);
-    link.band_row_bytes = node.shape[2] * pixel * size_of(node.type);
+    const Node& node = context.node(layers[index]->id());
+    link.output = band_operand(context, layers, layers[index]->id());
+    link.band_row_bytes = node.shape[2] * band_pixel_stride(context, layers, layers[index]->id()) * size_of(node.type);
     link.band_offset = scratch_bytes_;
-    link.output = operand_at({0, {node.shape, {0, node.shape[2] * pixel, pixel, 1}}}, node.type);
-    link.output.band = static_cast<int>(index);
     int64_t height = 0;
     for (const Task& task : tasks_) {
       for (const Action& action : task) {
@@ -174,7 +181,7 @@ Step describe(const Context& context, Layers layers) {
     if (layer->traits().is_integer) step.work.integer_multiplies += node.shape[0] * layer->traits().multiplies;
     for (int operand = 0; operand < std::ssize(node.inputs); ++operand) {
       const NodeId input = node.inputs[operand];
-      if (producer_in(layers, input) >= 0) continue;
+      if (producer_in(context, layers, input) >= 0) continue;
       if (std::ranges::count(step.reads, input) == 0) step.work.bytes += context.node(input).bytes();
       if (operand == 1 && layer->traits().holds_weights) continue;
       step.reads.push_back(input);
@@ -187,7 +194,14 @@ Step describe(const Context& context, Layers layers) {
 
 }  // namespace
 
-int producer_in(Layers layers, NodeId value) {
+int producer_in(const Context& context, Layers layers, NodeId value) {
+  const Node& node = context.node(value);
+  if (const View* view = node.as<View>()) {
+    const Dims& whole = context.node(node.inputs[0]).shape;
+    const bool keeps_rows =
+        node.shape.rank() == 4 && whole.rank() == 4 && whole[0] == node.shape[0] && whole[1] == node.shape[1];
+    if (keeps_rows && whole.count() == node.shape.count() && view->layout.is_dense()) value = node.inputs[0];
+  }
   const auto found = std::ranges::find(layers, value, &Layer::id);
   return found == layers.end() ? -1 : static_cast<int>(found - layers.begin());
 }
@@ -207,7 +221,7 @@ RowRanges rows_needed(const Context& context, Layers layers, Range rows,
           std::min(node.shape[1], next + round_up(needed[index].end - next, layer.traits().row_granule));
     }
     for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
-      const int producer = producer_in(layers.first(index), node.inputs[operand]);
+      const int producer = producer_in(context, layers.first(index), node.inputs[operand]);
       if (producer < 0) continue;
       const auto read = [&](int64_t row) { return operand == 0 ? layer.input_rows(row) : Range{row, row + 1}; };
       needed[producer].begin = std::min(needed[producer].begin, read(std::min(next, node.shape[1] - 1)).begin);
@@ -217,12 +231,19 @@ RowRanges rows_needed(const Context& context, Layers layers, Range rows,
   return needed;
 }
 
-int64_t band_pixel_stride(const Context& context, const Node& node) {
+int64_t band_pixel_stride(const Context& context, Layers layers, NodeId value) {
+  const Node& node = context.node(value);
   const int64_t channels = node.shape[3];
+  const int64_t padded = round_up(channels, context.kernels.lanes);
   // Whole vectors suit windows, but an elementwise step would rather see a row as one line.
-  return node.integer_sum() && node.type == DType::float32 && channels > context.kernels.lanes
-             ? round_up(channels, context.kernels.lanes)
-             : channels;
+  if (!node.integer_sum() || node.type != DType::float32 || channels <= context.kernels.lanes || padded == channels)
+    return channels;
+  const bool is_viewed = std::ranges::any_of(layers, [&](const auto& layer) {
+    return std::ranges::any_of(context.node(layer->id()).inputs, [&](NodeId input) {
+      return context.node(input).as<View>() && context.node(input).inputs[0] == value;
+    });
+  });
+  return is_viewed ? channels : padded;
 }
 
 Step make_chain_step(const Context& context, Layers layers, int64_t band_rows) {

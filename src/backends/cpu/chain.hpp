@@ -14,8 +14,8 @@ inline constexpr size_t longest_chain = 8;
 
 using Layers = std::span<std::unique_ptr<Layer>>;
 
-// The position in `layers` of the one that computes `value`, or -1.
-int producer_in(Layers layers, NodeId value);
+// The position in `layers` of the one that computes `value`, or -1. Its rows may be cut into other pixels.
+int producer_in(const Context& context, Layers layers, NodeId value);
 
 // Takes the rows wanted of the last layer, and for each earlier one gives the rows that those need, beyond the first
 // `done[layer]`. A range begins where a later band may still read, even if it is empty.
@@ -24,7 +24,7 @@ RowRanges rows_needed(const Context& context, Layers layers, Range rows,
                       const std::array<int64_t, longest_chain>& done = {});
 
 // Elements from one pixel of a band buffer to the next.
-int64_t band_pixel_stride(const Context& context, const Node& node);
+int64_t band_pixel_stride(const Context& context, Layers layers, NodeId value);
 
 // Takes the layers. Only they may read any of their values but the last, which is computed `band_rows` at a time.
 Step make_chain_step(const Context& context, Layers layers, int64_t band_rows);

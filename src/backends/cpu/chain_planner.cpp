@@ -20,19 +20,21 @@ struct Estimate {
 
 // Whether every value but the last is read only by these layers, as an image and row for row.
 bool is_closed(const Context& context, Layers layers) {
-  std::array<int, longest_chain> reads{};
+  std::array<double, longest_chain> reads{};
   for (const auto& layer : layers) {
     const Node& node = context.node(layer->id());
     for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
-      const int producer = producer_in(layers, node.inputs[operand]);
+      const int producer = producer_in(context, layers, node.inputs[operand]);
       if (producer < 0) continue;
       const Dims& shape = context.node(node.inputs[operand]).shape;
       if (operand > 0 && (operand < node.own_inputs() || shape.slice(0, 2) != node.shape.slice(0, 2))) return false;
-      ++reads[producer];
+      // A view is one use, which all its readers make up together.
+      const NodeId input = node.inputs[operand];
+      reads[producer] += context.node(input).as<View>() ? 1.0 / context.placed.uses[input] : 1;
     }
   }
   for (size_t index = 0; index + 1 < layers.size(); ++index) {
-    if (reads[index] != context.placed.uses[layers[index]->id()]) return false;
+    if (reads[index] + 1e-9 < context.placed.uses[layers[index]->id()]) return false;
   }
   return true;
 }
@@ -72,7 +74,8 @@ Estimate estimate(const Context& context, Layers layers) {
     double moved = 0;
     for (size_t index = 0; index + 1 < layers.size(); ++index) {
       const Node& node = context.node(layers[index]->id());
-      const int64_t row_bytes = node.shape[2] * band_pixel_stride(context, node) * size_of(node.type);
+      const int64_t row_bytes =
+          node.shape[2] * band_pixel_stride(context, layers, layers[index]->id()) * size_of(node.type);
       const int64_t rows = std::max<int64_t>(band[index].size(), 0);
       bytes += rows * row_bytes;
       moved += static_cast<double>(std::max<int64_t>(rows - band_rows * node.shape[1] / height, 0) * row_bytes);

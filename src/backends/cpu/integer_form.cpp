@@ -76,8 +76,8 @@ IntegerForm::IntegerForm(const Context& context, const Node& node)
       image_type_(context.node(node.inputs[0]).type),
       has_signed_weights_(context.node(node.inputs[1]).type == DType::int8) {
   const Known* scales = sum_.is_scaled ? context.node(node.inputs[3]).as<Known>() : nullptr;
- has_small_scales_ = scales && are_below_one(*scales->constant);
- if (image_type_ != DType::int16) return;
+  has_small_scales_ = scales && are_below_one(*scales->constant);
+  if (image_type_ != DType::int16) return;
   const Constant& bias = *context.node(node.inputs[2]).as<Known>()->constant;
   narrow_bias_ = bias.packed({key_of(Kept::narrow_bias)}, [&] {
     const auto memory = allocate_bytes(node.shape[3] * int64_t{sizeof(int32_t)});
@@ -94,11 +94,12 @@ void IntegerForm::fill_terms(std::byte* terms, int64_t count) const {
 IntegerSink IntegerForm::sink(const Epilogue& epilogue, const Operands& operands, int64_t row, int64_t column,
                               int64_t channel) const {
   const std::byte* bias = narrow_bias_ ? narrow_bias_.get() : operands.inputs[2].data;
-return {.data = operands.output.at<std::byte>(row, column, channel),
+  return {.data = operands.output.at<std::byte>(row, column, channel),
           .pixel_stride = operands.output.pixel_stride,
           .bias = reinterpret_cast<const int32_t*>(bias) + channel,
           .scales = sum_.is_scaled ? operands.inputs[3].at(0, 0, 0) + channel : nullptr,
-          .quantizer = sum_.is_scaled ? epilogue.quantizer() : Quantizer{Element::int32}, .packing = has_small_scales_ ? byte_packing(epilogue.quantizer()) : BytePacking{}};
+          .quantizer = sum_.is_scaled ? epilogue.quantizer() : Quantizer{Element::int32},
+          .packing = has_small_scales_ ? byte_packing(epilogue.quantizer()) : BytePacking{}};
 }
 
 }  // namespace tercel::cpu

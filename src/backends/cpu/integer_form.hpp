@@ -62,7 +62,8 @@ class IntegerForm {
   const IntegerKernels& kernels_;
   IntegerSum sum_;
   DType image_type_;
-  bool has_signed_weights_; bool has_small_scales_ = false;
+  bool has_signed_weights_;
+  bool has_small_scales_ = false;
   // The int64 bias of an int16 image, as int32.
   Constant::Elements narrow_bias_;
 };

@@ -23,6 +23,7 @@ namespace avx2 { extern const Kernels kernels; }
 namespace avx512 { extern const Kernels kernels; }
 namespace avxvnni { extern const IntegerKernels integer_kernels; }
 namespace zen4 { extern const FactoredKernels factored_kernels; }
+namespace vbmi { void look_up(const uint8_t*, const Matrix&, const Matrix&, int64_t, int64_t); }
 namespace neon { extern const Kernels kernels; }
 namespace dotprod { extern const IntegerKernels integer_kernels; extern const HalfKernels half_kernels; }
 namespace i8mm { extern const IntegerKernels integer_kernels; extern const HalfKernels half_kernels; }
@@ -71,15 +72,18 @@ std::vector<std::pair<const Kernels*, bool>> instruction_sets([[maybe_unused]] c
       __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
   const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
                           __builtin_cpu_supports("avx512dq");
+  // Nearly all that have more than plain AVX-512 have byte permutes too.
+  Kernels widest = avx512::kernels;
+  if (__builtin_cpu_supports("avx512vbmi")) widest.look_up = vbmi::look_up;
   static const Kernels with_avx_vnni = extended(avx2::kernels, "avxvnni", avxvnni::integer_kernels);
-  static const Kernels with_avx512_vnni = extended(avx512::kernels, "avx512vnni", avx512vnni::integer_kernels);
+  static const Kernels with_avx512_vnni = extended(widest, "avx512vnni", avx512vnni::integer_kernels);
   static const Kernels with_bf16 =
-      extended(avx512::kernels, "avx512bf16", avx512vnni::integer_kernels, &avx512bf16::half_kernels);
-  static const Kernels with_adders = extended(avx512::kernels, "zen4", avx512vnni::integer_kernels,
-                                              &avx512bf16::half_kernels, &zen4::factored_kernels);
+      extended(widest, "avx512bf16", avx512vnni::integer_kernels, &avx512bf16::half_kernels);
+  static const Kernels with_adders =
+      extended(widest, "zen4", avx512vnni::integer_kernels, &avx512bf16::half_kernels, &zen4::factored_kernels);
   static const IntegerKernels integer_tiles = in_tiles(avx512vnni::integer_kernels, amx::integer_dot);
   static const HalfKernels half_tiles = in_tiles(avx512bf16::half_kernels, amx::half_dot);
-  static const Kernels with_amx = extended(avx512::kernels, "amx", integer_tiles, &half_tiles);
+  static const Kernels with_amx = extended(widest, "amx", integer_tiles, &half_tiles);
   const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
   const bool has_bf16 = has_vnni && __builtin_cpu_supports("avx512bf16");
   return {{&sse2::kernels, true},

@@ -65,7 +65,7 @@ class Epilogue {
 };
 
 inline Taps taps_of(const WindowAxis& axis, int64_t first_output) {
- return {axis.size, first_output * axis.stride - axis.before, axis.stride, axis.dilation};
+  return {axis.size, first_output * axis.stride - axis.before, axis.stride, axis.dilation};
 }
 
 // A spatial node. It computes any range of rows and channels, in memory with any row and pixel strides, and says which

@@ -40,8 +40,10 @@ std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t
     run = 0;
   const int64_t per_group = channels / groups;
   std::vector<Panel> panels;
-  // Very few channels would leave most of each vector empty, so there the vectors run along the terms.
-  if (terms == 1 && run >= kernels.lanes && per_group <= kernels.lanes / 4) {
+  // Very few channels would leave most of each vector empty, so there the vectors run along the terms. Each sum
+  // then ends with adding up its lanes, which pairs of terms do not have to.
+  const bool beats_pairs = !kernels.has_pairs || 4 * per_group * (ceil_div(run, kernels.lanes) + 3) < run + 10;
+  if (terms == 1 && run >= kernels.lanes && per_group <= kernels.lanes / 4 && beats_pairs) {
     for (int64_t channel = 0; channel < channels; ++channel)
       panels.push_back({{channel, channel + 1}, channel / per_group, false, true, kernels.lanes, 1});
     return panels;

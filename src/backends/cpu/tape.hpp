@@ -26,7 +26,7 @@ auto addresses_in(T& x) {
     return std::tie(x.data, x.bias, x.residual, x.slopes);
   } else if constexpr (std::is_same_v<T, IntegerSink>) {
     return std::tie(x.data, x.bias, x.pixel_corrections, x.scales);
-  } else if constexpr (std::is_same_v<T, DotArgs> ) {
+  } else if constexpr (std::is_same_v<T, DotArgs>) {
     return std::tie(x.input);
   } else if constexpr (std::is_same_v<T, WindowArgs>) {
     return std::tuple_cat(addresses_in(x.input), addresses_in(x.sink));
@@ -36,7 +36,8 @@ auto addresses_in(T& x) {
     return std::tie(x.input.data, x.output.data, x.scale, x.shift);
   } else if constexpr (std::is_same_v<T, RecurrentArgs>) {
     return std::tie(x.gates.data, x.output.data, x.bias, x.state);
-  } else if constexpr (std::is_same_v<T, IntegerWindow>) { return std::tie(x.input.data, x.scratch);
+  } else if constexpr (std::is_same_v<T, IntegerWindow>) {
+    return std::tie(x.input.data, x.scratch);
   } else if constexpr (std::is_same_v<T, Scaled>) {
     return addresses_in(x.elements);
   } else {

@@ -6,8 +6,8 @@
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
-namespace {
 
+namespace {
 class WindowLayer final : public Layer {
  public:
   WindowLayer(Context& context, NodeId id)
@@ -17,6 +17,7 @@ class WindowLayer final : public Layer {
     const int64_t taps = this->taps();
     traits_.description = text(context.node(id).primitive_name(), ' ', window_[0].size, 'x', window_[1].size);
     traits_.is_channelwise = true;
+
     traits_.may_be_taped = pool_ == nullptr;
     traits_.multiplies = pool_ ? 0 : out_[1] * out_[2] * out_[3] * taps;
     traits_.weight_bytes = pool_ ? 0 : taps * round_up(out_[3], kernels_.lanes) * int64_t{sizeof(float)};
@@ -74,14 +75,15 @@ class WindowLayer final : public Layer {
     constexpr int64_t bytes = sizeof(float);
     for (int64_t channel = 0; channel < out_[3]; channel += kernels_.lanes) {
       call(kernels_.copy, matrix_at(weights + channel * bytes, out_[3], 1),
-           matrix_at(packed + channel * taps() * bytes, kernels_.lanes, 1), taps(), std::min(kernels_.lanes, out_[3] - channel));
+           matrix_at(packed + channel * taps() * bytes, kernels_.lanes, 1), taps(),
+           std::min(kernels_.lanes, out_[3] - channel));
     }
   }
 
   const Pool* pool_;
   Window window_;
   int64_t band_rows_ = 0;
- Constant::Elements packed_;
+  Constant::Elements packed_;
 };
 
 }  // namespace

@@ -98,6 +98,10 @@ Slot depthwise(Drawing& d, Slot x);
 Slot transposed_convolution(Drawing& d, Slot x);
 Slot pooling(Drawing& d, Slot x);
 Slot resizing(Drawing& d, Slot x);
+// A smaller copy is interpolated back, perhaps joined to `x`, and goes through a 1x1 convolution.
+Slot decoder_block(Drawing& d, Slot x);
+// Many taps along the rows, and few outputs.
+Slot wide_convolution(Drawing& d, Slot x);
 // Expand, depthwise, project, and a residual where the shapes allow it.
 Slot inverted_residual(Drawing& d, Slot x);
 Slot residual_block(Drawing& d, Slot x);
@@ -111,6 +115,8 @@ Slot reduction(Drawing& d, Slot x);
 Slot normalisation(Drawing& d, Slot x);
 Slot softmax_along(Drawing& d, Slot x);
 Slot matrix_product(Drawing& d, Slot x);
+// Adds an embedding, written as the product of a one-hot matrix, in which some rows are all zeros.
+Slot one_hot_product(Drawing& d, Slot x);
 
 // ---- sequence_moves.cpp: on float32.
 

@@ -1,6 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include <numeric>
+#include <utility>
+
 #include "differential/moves.hpp"
 
 namespace tercel::test {
@@ -43,6 +46,22 @@ Slot softmax_along(Drawing& d, Slot x) {
   // Small shares would hide below the tolerance.
   return size < 10 ? shares
                    : d.sketch.call("min(x * size / 4, 2)", [size](Value v) { return min(v * (size / 4), 2); }, shares);
+}
+
+Slot one_hot_product(Drawing& d, Slot x) {
+  const int64_t classes = d.random.between(30, 70);
+  Dims shape = d.shape(x);
+  const Slot table = d.sketch.weights({classes, std::exchange(shape.back(), 1)}, 1);
+  Numbers indices(shape.count());
+  for (double& index : indices) index = static_cast<double>(d.random.between(-3, classes + 2));
+  const DType type = d.random.pick({DType::int32, DType::int64});
+  Numbers numbers(classes);
+  std::iota(numbers.begin(), numbers.end(), d.random.one_in(4) ? 1 : 0);
+  const auto embed = [](Value index, Value all, Value rows) {
+    return matmul(cast(equal(index, all), DType::float32), rows);
+  };
+  return d.sketch.sum(x, d.sketch.call("one-hot product", embed, d.sketch.input(tensor_of(shape, indices, type)),
+                                       d.sketch.constant(tensor_of({classes}, numbers, type)), table));
 }
 
 Slot matrix_product(Drawing& d, Slot x) {

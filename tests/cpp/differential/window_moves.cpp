@@ -229,6 +229,31 @@ Slot resizing(Drawing& d, Slot x) {
   return d.random.one_in(2) ? x : d.random.pick({pointwise, convolution_3x3})(d, x);
 }
 
+Slot decoder_block(Drawing& d, Slot x) {
+  if (d.rank(x) != 4) return x;
+  const int64_t taps = d.random.between(1, 2);
+  const auto interpolation = [&](int64_t size) {
+    const int64_t half = (size + 1) / 2;
+    Resampling table = resampling(d.random, half, taps, static_cast<double>(size) / static_cast<double>(half));
+    for (size_t i = 1; i < table.weights.size(); i += 2) table.weights[i] = 1 - table.weights[i - 1];
+    return table;
+  };
+  const Resampling rows = interpolation(side_of(d, x, 0));
+  const Resampling columns = interpolation(side_of(d, x, 1));
+  Slot y = dense_layer(d, x, d.any_channels(), Axes(2, {1, 2}));
+  y = on_image(d, "interpolate", {y}, [=](std::span<const Value> in) { return resize(in[0], rows, columns); });
+  if (!d.random.one_in(3))
+    y = d.sketch.joined(d.random.one_in(2) ? std::vector{x, y} : std::vector{y, x}, d.channel_axis(x));
+  return pointwise(d, y);
+}
+
+Slot wide_convolution(Drawing& d, Slot x) {
+  Axes axes = usual_window(d, x, d.random.pick({1, 3}), 1);
+  const int64_t size = d.random.between(8, 70);
+  axes.back() = {size, d.random.pick({1, 1, 2}), 1, (size - 1) / 2, size / 2};
+  return dense_layer(d, x, d.random.pick({1, 2, 5, 8, 8}), axes);
+}
+
 Slot inverted_residual(Drawing& d, Slot x) {
   const int64_t channels = channels_of(d, x);
   const int64_t expansion = std::min<int64_t>(d.random.between(1, 6), 1 + 400'000 / d.shape(x).count());

@@ -94,7 +94,6 @@ void narrow(const Quantizer& quantizer, const Matrix& from, const Matrix& to, in
 
 // A byte shuffle looks 16 entries up by the low nibble, and the high nibble's bits then choose among 16 such results.
 void look_up(const uint8_t* table, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {
-  
   constexpr int64_t width = hn::MaxLanes(bytes);
   const auto entries = [&](Bytes x) TERCEL_INLINE_LAMBDA {
 #if HWY_ARCH_ARM_A64

@@ -10,11 +10,12 @@ namespace {
 // A strip of tiles, one above the other, is walked downwards in blocks of channels, so that the rows which one tile
 // shares with the next are still in the first-level cache.
 constexpr int64_t channel_block = 128;
+constexpr int64_t long_row = 4096;
 
-constexpr int PF=0;
 struct Strip {
   const WindowArgs& args;
-  const float* weights; int64_t column;
+  const float* weights;
+  int64_t column;
   int64_t pixels;
   int64_t first_channel;
   int64_t channels;
@@ -53,8 +54,10 @@ HWY_NOINLINE void depthwise_strip(const Strip& strip, uint32_t present) {
   const int64_t left = across.first + strip.column * across.stride;
   const int64_t pixel_stride = args.input.pixel_stride;
   const int64_t row_step = args.input.row_stride * args.vertical.dilation;
+  // The processor does not foresee a walk down long rows, so there the next row is prefetched.
+  const bool is_far = args.input.row_stride >= long_row;
   const int64_t weight_row = across.count * lanes;
- const int64_t taps = across.count * args.vertical.count;
+  const int64_t taps = across.count * args.vertical.count;
   for (int64_t row = 0; row < args.rows; ++row) {
     const TapRange down = taps_within(args.vertical, row, 0, args.input.height);
     const float* const corner = args.input.data + down.position * args.input.row_stride + left * pixel_stride;
@@ -80,9 +83,12 @@ HWY_NOINLINE void depthwise_strip(const Strip& strip, uint32_t present) {
           }
         }
       }
-      if (PF & 1) {
+      if (is_far) {
+        const float* output = row_target.data + channel + args.sink.row_stride;
         TERCEL_UNROLL
-        for (int p = 0; p < Pixels * (Stride > 0 ? Stride : 1); ++p, step_on(input, pixel_stride)) __builtin_prefetch(input + pixel_stride);
+        for (int p = 0; p < Pixels; ++p, step_on(output, args.sink.pixel_stride)) __builtin_prefetch(output, 1);
+        TERCEL_UNROLL
+        for (int p = 0; p < Pixels * Stride; ++p) __builtin_prefetch(input + (p + 1) * pixel_stride);
       }
       const Target target{row_target.data + channel, row_target.residual ? row_target.residual + channel : nullptr,
                           channel};

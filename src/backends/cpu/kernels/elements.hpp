@@ -11,7 +11,8 @@ using Ints = hn::Vec<decltype(ints)>;
 inline constexpr hn::Repartition<uint8_t, decltype(floats)> bytes;
 using Bytes = hn::Vec<decltype(bytes)>;
 
-template <class T> struct Type {
+template <class T>
+struct Type {
   using Element = T;
 };
 

@@ -287,7 +287,8 @@ struct IntegerSink {
   // Padded to whole vectors.
   const int32_t* corrections = nullptr;
   const int32_t* pixel_corrections = nullptr;
-  const float* scales = nullptr; Quantizer quantizer;
+  const float* scales = nullptr;
+  Quantizer quantizer;
   BytePacking packing;
 };
 

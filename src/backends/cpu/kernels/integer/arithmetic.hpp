@@ -82,5 +82,4 @@ void integer_winograd_output(const WinogradTiles& tiles, int64_t rows, int64_t c
                              const IntegerSink& sink);
 void integer_depthwise(const IntegerWindow& window, const IntegerSink& sink);
 
-
 }  // namespace tercel::cpu::TERCEL_ISA

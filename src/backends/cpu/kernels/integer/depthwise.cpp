@@ -1,5 +1,5 @@
-// The taps of one column of the window share a lane, so that the dot instruction takes them at once. A strip walks along
-// a row, interleaves each column of inputs once in registers, and adds it to all the outputs that it touches.
+// The taps of one column of the window share a lane, so that the dot instruction takes them at once. A strip walks
+// along a row, interleaves each column of inputs once in registers, and adds it to all the outputs that it touches.
 #include "backends/cpu/kernels/integer/arithmetic.hpp"
 #include "backends/cpu/kernels/integer/sink.hpp"
 
@@ -30,7 +30,8 @@ HWY_INLINE void interleave(const Terms (&rows)[group], Ints (&groups)[planes]) {
       groups[i] = hn::BitCast(ints, half(terms, rows[0], rows[1], i == 1));
     } else {
       const auto first = half(terms, rows[0], rows[1], i >= 2);
-      groups[i] = hn::BitCast(ints, half(words, first, half(terms, rows[2 % group], rows[3 % group], i >= 2), i % 2 == 1));
+      groups[i] =
+          hn::BitCast(ints, half(words, first, half(terms, rows[2 % group], rows[3 % group], i >= 2), i % 2 == 1));
     }
   }
 }
@@ -91,7 +92,8 @@ class Walker {
       rows[i] = is_inside ? image + y * window_.input.row_stride : static_cast<const T*>(window_.zeros);
     }
     const int64_t phases = size > 1 ? window_.horizontal.dilation : 1;
-    for (int64_t phase = 0; phase < least(phases, window_.columns); ++phase) walk_phase(rows, row, apart, phase, phases);
+    for (int64_t phase = 0; phase < least(phases, window_.columns); ++phase)
+      walk_phase(rows, row, apart, phase, phases);
   }
 
  private:
@@ -159,11 +161,13 @@ class Walker {
     for (int i = 0; i < planes; ++i) {
       done[i / vectors][i % vectors] = sums[pending - 1][i];
       TERCEL_UNROLL
-      for (int age = pending - 1; age >= 0; --age) sums[age][i] = age > 0 ? sums[most(age - 1, 0)][i] : start_[i % vectors];
+      for (int age = pending - 1; age >= 0; --age)
+        sums[age][i] = age > 0 ? sums[most(age - 1, 0)][i] : start_[i % vectors];
     }
     if (!exists) return;
     if constexpr (size > 1 && sizeof(T) == 1) {
-      finish_bytes(done, stacked, stacked.scales + channel_, static_cast<uint8_t*>(stacked.data) + channel_ + offset, last(), false);
+      finish_bytes(done, stacked, stacked.scales + channel_, static_cast<uint8_t*>(stacked.data) + channel_ + offset,
+                   last(), false);
     } else {
       finish(done, stacked, offset, channel_, last());
     }
@@ -185,7 +189,8 @@ class Walker {
         interleave(lines, columns);
       } else {
         TERCEL_UNROLL
-        for (int i = 0; i < planes; ++i) columns[i] = hn::BitCast(ints, hn::Set(terms, static_cast<Term>(window_.zero_term)));
+        for (int i = 0; i < planes; ++i)
+          columns[i] = hn::BitCast(ints, hn::Set(terms, static_cast<Term>(window_.zero_term)));
       }
       _Pragma("GCC unroll 2") for (int64_t part = 0; part < parts; ++part) {
         const int64_t first = (top / group * parts + part) * (size > 1 ? size : window_.horizontal.count) + tap;
@@ -194,7 +199,8 @@ class Walker {
           const int later = i / planes * F::stride;
           if (size > 1 && tap + later >= size) break;
           Ints& sum = sums[i / planes][i % planes];
-          sum = multiply_add(columns[i % planes], size > 1 ? weights_[first + later][i % vectors] : stored_weights(first, i % vectors), sum);
+          sum = multiply_add(columns[i % planes],
+                             size > 1 ? weights_[first + later][i % vectors] : stored_weights(first, i % vectors), sum);
         }
       }
     }
@@ -220,7 +226,8 @@ HWY_NOINLINE void walk_strip(const Strip& strip) {
     walker.walk(fills ? least(row, end - Stack) : row, fills ? 1 : 0);
 }
 
-template <class F> void walk_window(const IntegerWindow& window, const IntegerSink& sink) {
+template <class F>
+void walk_window(const IntegerWindow& window, const IntegerSink& sink) {
   // Strips share cache lines, so they take turns on a few rows.
   constexpr int64_t near_bytes = 24 << 10;
   const int64_t chunk = most(near_bytes / (window.input.width * window.channels * window.vertical.stride) / 4, 1) * 4;

@@ -50,7 +50,7 @@ const IntegerKernels integer_kernels{
     .dot = integer_dot,
     .stage = stage,
     .depthwise = integer_depthwise,
-    
+
 #ifndef TERCEL_BYTES
     .winograd_input = integer_winograd_input,
     .winograd_output = integer_winograd_output,

@@ -21,8 +21,9 @@ HWY_NOINLINE inline void finish_wide(const Ints* sums, int64_t pixels, int64_t v
     for_each_vector(channels, [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
       const Vec scaled = hn::ConvertTo(floats, sums[p * vectors + at / lanes]) * used.load(sink.scales + channel + at);
       if (quantizer.element == Element::float32) return used.store(scaled, static_cast<float*>(sink.data) + first + at);
-      if (quantizer.element <= Element::int8) return store_low_bits(quantized(scaled, quantizer), static_cast<uint8_t*>(sink.data) + first + at, used);
- store_low_bits(quantized(scaled, quantizer), static_cast<uint16_t*>(sink.data) + first + at, used);
+      if (quantizer.element <= Element::int8)
+        return store_low_bits(quantized(scaled, quantizer), static_cast<uint8_t*>(sink.data) + first + at, used);
+      store_low_bits(quantized(scaled, quantizer), static_cast<uint16_t*>(sink.data) + first + at, used);
     });
   }
 }
@@ -30,7 +31,8 @@ HWY_NOINLINE inline void finish_wide(const Ints* sums, int64_t pixels, int64_t v
 // Quantizes four vectors of scaled sums into one of bytes, with saturating packs for most of the clamping.
 HWY_INLINE Bytes pack_bytes(const Vec (&x)[4], const BytePacking& packing) {
   const hn::Repartition<int16_t, decltype(ints)> words;
-  const auto repeated = [](auto d, uint32_t bits) TERCEL_INLINE_LAMBDA { return hn::BitCast(d, hn::Set(ints, static_cast<int32_t>(bits))); };
+  const auto repeated = [](auto d, uint32_t bits)
+                            TERCEL_INLINE_LAMBDA { return hn::BitCast(d, hn::Set(ints, static_cast<int32_t>(bits))); };
   const auto above_low = [&](Vec a, Vec b) TERCEL_INLINE_LAMBDA {
     const auto both = hn::ReorderDemote2To(words, hn::NearestIntInRange(ints, a), hn::NearestIntInRange(ints, b));
     return hn::SaturatedSub(both, repeated(words, packing.low_words));
@@ -53,7 +55,8 @@ HWY_INLINE void store_pixels(D d, hn::Vec<D> x, uint8_t*& target, int64_t stride
     constexpr int lower = least(Count, size / 2 / Size);
     const hn::Half<D> half;
     store_pixels<lower, Size, IsWhole>(half, hn::LowerHalf(half, x), target, stride, channels);
-    if constexpr (Count > lower) store_pixels<Count - lower, Size, IsWhole>(half, hn::UpperHalf(half, x), target, stride, channels);
+    if constexpr (Count > lower)
+      store_pixels<Count - lower, Size, IsWhole>(half, hn::UpperHalf(half, x), target, stride, channels);
   } else {
     if constexpr (IsWhole && size == Size) {
       hn::StoreU(x, d, target);
@@ -109,7 +112,8 @@ HWY_INLINE void finish_bytes(const Ints (&sums)[Pixels][Vectors], const IntegerS
   }
   if constexpr (Pixels % together != 0) {
     scale_four(Pixels / together * together);
-    store_pixels<Pixels % together, Vectors * lanes, is_whole>(bytes, pack_bytes(scaled, packing), target, stride, channels);
+    store_pixels<Pixels % together, Vectors * lanes, is_whole>(bytes, pack_bytes(scaled, packing), target, stride,
+                                                               channels);
   }
 }
 
