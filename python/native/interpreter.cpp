@@ -1,5 +1,6 @@
 #include "interpreter.hpp"
 
+#include <chrono>
 #include <cstring>
 
 namespace tercel::python {
@@ -39,7 +40,7 @@ void Interpreter::resize_input(int tensor_index, const Dims& shape) {
   const Tensor resized = for_port("input", port, [&] { return unallocated(port, shape); });
   turn->bind_input(position, resized);
   inputs_[position] = resized;
-  allocated_ = invoked_ = false;
+  allocated_ = invoked_ = is_brief_ = false;
 }
 
 void Interpreter::allocate_tensors() {
@@ -52,7 +53,9 @@ void Interpreter::allocate_tensors() {
     std::memset(input.native_handle(), 0, input.desc().storage_bytes());
     turn->bind_input(position, input);
   }
-  if (auto shapes = turn->prepare()) std::copy_n(shapes->begin(), output_shapes_.size(), output_shapes_.begin());
+  const auto shapes = turn->prepare();
+  has_one_plan_ = shapes.has_value();
+  if (shapes) std::copy_n(shapes->begin(), output_shapes_.size(), output_shapes_.begin());
   allocated_ = true;
 }
 
@@ -80,9 +83,15 @@ void Interpreter::invoke() {
   if (turn->model().outputs().size() < output_shapes_.size() + inner_outputs_.size()) {
     turn.unlocked([&](Session& session) { session = session_with(inner_outputs_); });
   }
-  run_interruptibly(*turn);
+  is_brief_ ? turn.unlocked([](Session& session) { session.run(); }) : run_watched(*turn);
   invoked_ = true;
   ++invocations_;
+}
+
+void Interpreter::run_watched(Session& session) {
+  const auto start = std::chrono::steady_clock::now();
+  run_interruptibly(session);
+  is_brief_ = has_one_plan_ && std::chrono::steady_clock::now() - start < std::chrono::milliseconds(1);
 }
 
 nb::object Interpreter::get_tensor(int tensor_index, int subgraph_index) {

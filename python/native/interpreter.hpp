@@ -26,6 +26,7 @@ class Interpreter : public SharedSession {
  private:
   size_t input_position(int tensor_index) const;
   void require_allocation() const;
+  void run_watched(Session& session);
   // Null for a tensor that is neither an input nor an output.
   const Tensor* find_port(const Session& session, int tensor_index) const;
   Tensor compute_inner(const Turn& turn, int tensor_index);
@@ -39,6 +40,9 @@ class Interpreter : public SharedSession {
   std::vector<Dims> output_shapes_;
   bool allocated_ = false;
   bool invoked_ = false;
+  // Where every run takes the same few steps, looking for signals between them would only cost time.
+  bool has_one_plan_ = false;
+  bool is_brief_ = false;
   // A tensor that is no output takes a run of its own. One that is read after two invocations becomes an output.
   int64_t invocations_ = 0;
   std::map<int, int64_t> first_read_after_;

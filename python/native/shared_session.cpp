@@ -82,14 +82,13 @@ void SharedSession::restore_state(const nb::dict& arrays) {
 
 SharedSession::Turn::Turn(SharedSession& shared)
     : lock_(shared.lock_->mutex, std::defer_lock), holder_(shared.lock_->holder), session_(shared.session_) {
-  if (holder_ == std::this_thread::get_id()) {
-    throw Error(ErrorKind::invalid_argument, "a session cannot be used from within its own run");
-  }
+  const std::thread::id self = std::this_thread::get_id();
+  if (holder_ == self) throw Error(ErrorKind::invalid_argument, "a session cannot be used from within its own run");
   if (!lock_.try_lock()) {
     const nb::gil_scoped_release released;
     lock_.lock();
   }
-  holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+  holder_.store(self, std::memory_order_relaxed);
 }
 
 }  // namespace tercel::python

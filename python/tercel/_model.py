@@ -28,15 +28,17 @@ class Model(_native.ModelBase):
     Its pickle holds the file's content. If the model has several files, it holds their path instead.
     """
 
-    def __init__(self, native: _native.ModelBase, recipe: Recipe | None = None) -> None:
-        """Use `load` or `from_bytes`."""
-        super().__init__(native)
+    def __init__(self, source: str | PathLike[str] | _native.ModelBase, recipe: Recipe | None = None) -> None:
+        """Given a path, this is `load`. A model that derives from another has a recipe, which makes it again."""
+        if not isinstance(source, _native.ModelBase):
+            source, recipe = _native.load(source), (Model, (Path(fsdecode(source)).absolute(),))
+        super().__init__(source)
         self._recipe = recipe
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Model":
         """Maps the file, which must not change while the model lives."""
-        return Model(_native.load(path), (Model.load, (Path(fsdecode(path)).absolute(),)))
+        return Model(path)
 
     @staticmethod
     def from_bytes(content: bytes) -> "Model":

@@ -57,7 +57,7 @@ tercel_status giving(Result* result, const Work& work) noexcept {
 
 // Sets `*result` to a new handle, made from what `work` gives.
 template <class Made, class Work>
-tercel_status making(Made** result, const Work& work) noexcept {
+tercel_status making(Made** result, const Work& work) {
   return giving(result, [&] { return new Made(work()); });
 }
 

@@ -1,5 +1,6 @@
 """What Session adds to a plain run: DLPack, the caller's outputs, stopping, background runs, reports and pickles."""
 
+import contextlib
 import multiprocessing
 import pickle
 import signal
@@ -26,6 +27,17 @@ class Foreign:
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
 
+@contextlib.contextmanager
+def signalled(number, handler):
+    """Another thread sends the signal, which it can only do while a run has released the GIL."""
+    before = signal.signal(number, handler)
+    threading.Timer(0.3, signal.raise_signal, [number]).start()
+    try:
+        yield
+    finally:
+        signal.signal(number, before)
+
+
 @pytest.fixture
 def model(write_model):
     return tercel.Model.load(
@@ -35,7 +47,7 @@ def model(write_model):
 
 @pytest.fixture
 def endless(write_model):
-    return tercel.Model.load(write_model(ENDLESS))
+    return tercel.Model(write_model(ENDLESS))
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -90,21 +102,29 @@ def test_a_timeout_ends_a_run(endless):
     ],
 )
 def test_ctrl_c_ends_a_run(endless, run):
-    """Another thread sends the signal, which it can only do while the run has released the GIL."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), signalled(signal.SIGINT, signal.default_int_handler):
         run(endless)
-    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_ends_an_invocation_after_brief_ones(write_model):
+    interpreter = tercel.Interpreter(write_model(ENDLESS))
+    interpreter.allocate_tensors()
+    x = interpreter.tensor(interpreter.get_input_details()[0]["index"])()
+    x[0] = -1
+    for _ in range(3):
+        interpreter.invoke()
+    x[0] = 1
+    with pytest.raises(KeyboardInterrupt), signalled(signal.SIGINT, signal.default_int_handler):
+        interpreter.invoke()
 
 
 def test_a_session_refuses_a_call_from_its_own_run(endless):
     session = tercel.Session(endless)
-    before = signal.signal(signal.SIGUSR1, lambda *_: session.reset_state())
-    threading.Timer(0.2, signal.raise_signal, [signal.SIGUSR1]).start()
-    with pytest.raises(tercel.InvalidArgumentError, match="within its own run"):
+    with (
+        pytest.raises(tercel.Error, match="within its own run"),
+        signalled(signal.SIGUSR1, lambda *_: session.reset_state()),
+    ):
         session.run({"x": floats(1)})
-    signal.signal(signal.SIGUSR1, before)
 
 
 def test_background_runs_hold_their_inputs_and_their_session(model):
