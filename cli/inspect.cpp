@@ -146,6 +146,7 @@ void print_unsupported(const Survey& file) {
 void print_trial(const Trial& trial) {
   const Session& session = trial.loaded.session;
   std::vector<std::string> shapes;
+  shapes.reserve(trial.loaded.inputs.size());
   for (const BoundInput& input : trial.loaded.inputs) shapes.push_back(describe(input.tensor.shape()));
   const StepProfile total = total_of(trial.steps);
   fmt::print("\none run on {}{}{}\n", describe(session), shapes.empty() ? "" : ", for ", fmt::join(shapes, " "));
