@@ -229,7 +229,8 @@ TEST_F(OpenClPlacement, LeavesAHostFunctionToTheCpu) {
       negate(sketch.call("Mine", on_host, sketch.joined({negate(sketch.input({9})), sketch.weights({2}, 1)}, 0))));
   const std::string name(opencl_device()->name());
   EXPECT_EQ(report_of(sketch, {Device::first_of({*opencl_device(), Device::cpu()})}),
-            text("Neg on ", name, "\nMine on cpu: ", name, ": OpenCL has no kernel for custom\nNeg on ", name, '\n'));
+            text("Neg on ", name, "\nconcat on ", name, "\nMine on cpu: ", name,
+                 ": OpenCL has no kernel for custom\nNeg on ", name, '\n'));
 }
 
 TEST_F(OpenClPlacement, MapsWhereMemoryIsSharedAndCopiesElsewhere) {
