@@ -7,7 +7,7 @@ import re
 import statistics
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +18,9 @@ from race import cpu_name, objection
 from runtimes import PEERS, Run, declared_inputs, open_runtime
 from suite import Arrays, Case, Outputs, case_parser, read_suite
 
-MODULES = {"litert": "ai_edge_litert.interpreter", "mnn": "MNN"}
+MODULES = {"litert": "ai_edge_litert.interpreter", "mnn": "MNN"} | {
+    name: name for name in ("tercel", "onnxruntime", "openvino", "ncnn")
+}
 PAUSE_SECONDS = 0.2
 
 
@@ -60,7 +62,8 @@ def measure(name: str, path: Path, inputs: Arrays, threads: int, calls: int) -> 
     """In a fresh process. Importing the runtime does not count."""
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    importlib.import_module(MODULES.get(name, name))
+    if name in MODULES:
+        importlib.import_module(MODULES[name])
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
     before, start = megabytes("VmRSS"), time.perf_counter()
     run = open_runtime(name, path, inputs, threads)
@@ -70,18 +73,22 @@ def measure(name: str, path: Path, inputs: Arrays, threads: int, calls: int) -> 
     return Figures(milliseconds, peak, cpu_ratio(run, calls) if calls else 1.0), outputs
 
 
+def apart(name: str, path: Path, inputs: Arrays, threads: int, calls: int) -> Future[tuple[Figures, Outputs]]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(measure, name, path, inputs, threads, calls)
+
+
 def compare(case: Case, threads: int, rounds: int, calls: int) -> dict[str, Figures]:
     """The fastest round of each runtime that counts."""
     inputs = case.inputs(declared_inputs(case.path))
-    expected, second = (open_runtime(name, case.path, inputs, 1)() for name in ("oracle", "second_opinion"))
+    expected, second = (apart(name, case.path, inputs, 1, 0).result()[1] for name in ("oracle", "second_opinion"))
     allowed = 10 * limit(case, expected, worst(second, expected))
     best: dict[str, Figures] = {}
     for name in ["tercel", *PEERS[case.path.suffix]] * rounds:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            result = process.submit(measure, name, case.path, inputs, threads, calls)
-            if name != "tercel" and result.exception():
-                continue
-            figures, outputs = result.result()
+        result = apart(name, case.path, inputs, threads, calls)
+        if name != "tercel" and result.exception():
+            continue
+        figures, outputs = result.result()
         if not objection(outputs, expected, allowed):
             best[name] = min(best.get(name, figures), figures, key=lambda each: each.milliseconds)
     return best

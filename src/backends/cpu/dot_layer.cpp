@@ -40,7 +40,7 @@ DotLayer::DotLayer(const Context& context, NodeId id, const Form& form)
       form_(form),
       input_count_(context.node(id).inputs.size()),
       weight_layout_(context.layout(context.node(id).inputs[1])),
-      weight_element_bytes_(size_of(context.node(context.node(id).inputs[1]).type)),
+      weight_type_(context.node(context.node(id).inputs[1]).type),
       vertical_(dot_.window[0], out_[1]),
       horizontal_(dot_.window[1], out_[2]) {
   const WindowAxis& across = dot_.window[1];
@@ -95,8 +95,9 @@ void DotLayer::prepare(Context& context) {
   packed_ = constant.packed(packing, [&] {
     const auto memory = context.pages.allocate(bytes);
     const auto [base, layout] = constant.as_view();
-    pack_all(base->unaligned_elements().get() + layout.offset * weight_element_bytes_, layout.strides, memory.get(),
-             {0, out_[3]});
+    const Constant::Elements elements = base->unaligned_elements();
+    pack_all({weight_type_, layout, const_cast<std::byte*>(elements.get())}, memory.get(), {0, out_[3]});
+    balance(memory.get());
     return memory;
   });
 }
@@ -177,26 +178,35 @@ int64_t DotLayer::plan_phases() {
   return position;
 }
 
-void DotLayer::pack_all(const std::byte* weights, const Dims& strides, std::byte* packed, Range channels) const {
-  for (const Phase& phase : phases_) {
-    const std::vector<int64_t>& down = vertical_.phases[phase.row].taps;
-    const std::vector<int64_t>& across = horizontal_.phases[phase.column].taps;
-    std::vector<FactoredPanel> factored;
-    for (size_t index = 0; index < panels_.size(); ++index) {
-      const Panel& panel = panels_[index];
-      if (!panel.is_within(channels)) continue;
+void DotLayer::pack_all(const Array& weights, std::byte* packed, Range channels) const {
+  std::vector<float> room;
+  for (size_t index = 0; index < panels_.size(); ++index) {
+    const Panel& panel = panels_[index];
+    if (!panel.is_within(channels)) continue;
+    // A run allocates nothing.
+    const auto [type, layout, data] = traits_.holds_weights ? weights_for(kernels_, panel, weights, room) : weights;
+    for (const Phase& phase : phases_) {
+      const std::vector<int64_t>& down = vertical_.phases[phase.row].taps;
+      const std::vector<int64_t>& across = horizontal_.phases[phase.column].taps;
       std::byte* own = packed + phase.positions[index];
       if (!traits_.holds_weights) std::fill_n(own, packed_bytes(phase.terms, panel), std::byte{});
-      if (form_.terms.is_factored()) factored.push_back({reinterpret_cast<float*>(own), panel.width});
       for (int64_t tap = phase.taps.begin, term = 0; tap < phase.taps.end; ++tap, term += phase.depth.size()) {
-        const int64_t corner = panel.channels.begin * strides[1] + down[tap / across.size()] * strides[2] +
-                               across[tap % across.size()] * strides[3] + phase.depth.begin * strides[4];
-        pack(phase.terms, panel, matrix_at(weights + corner * weight_element_bytes_, strides[4], strides[1]),
+        const int64_t corner = layout.position(
+            {0, panel.channels.begin, down[tap / across.size()], across[tap % across.size()], phase.depth.begin});
+        pack(phase.terms, panel, matrix_at(data + corner * size_of(type), layout.strides[4], layout.strides[1]),
              {term, term + phase.depth.size()}, own);
       }
     }
-    if (phase.terms.staged_stride() > 0)
-      phase.terms.balance(kernels_, factored, reinterpret_cast<float*>(packed + phase.balances));
+  }
+}
+
+void DotLayer::balance(std::byte* packed) const {
+  for (const Phase& phase : phases_) {
+    if (phase.terms.staged_stride() == 0) continue;
+    std::vector<FactoredPanel> factored;
+    for (size_t index = 0; index < panels_.size(); ++index)
+      factored.push_back({reinterpret_cast<float*>(packed + phase.positions[index]), panels_[index].width});
+    phase.terms.balance(kernels_, factored, reinterpret_cast<float*>(packed + phase.balances));
   }
 }
 
@@ -231,7 +241,10 @@ Image DotLayer::fill_band(const Image& image, Range steps, Range present, std::b
 }
 
 void DotLayer::run(const Operands& operands, Range rows, Range channels, std::byte* scratch) const {
-  if (!packed_) pack_all(operands.inputs[1].data, weight_layout_.strides, scratch + weights_position_, channels);
+  if (!packed_) {
+    const Array given{weight_type_, {weight_layout_.shape, weight_layout_.strides}, operands.inputs[1].data};
+    pack_all(given, scratch + weights_position_, channels);
+  }
   const std::byte* weights = packed_ ? packed_.get() : scratch + weights_position_;
   const Range present{input_rows(rows.begin).begin, input_rows(rows.end - 1).end};
   const Range steps{rows.begin / vertical_.spread, ceil_div(rows.end, vertical_.spread)};

@@ -111,7 +111,8 @@ class DotLayer : public Layer {
   std::vector<int32_t> run_starts(const AxisPhase& down, const AxisPhase& across) const;
   int64_t plan_phases();
   void add_phases(int64_t row, int64_t column, std::span<const Panel> served);
-  void pack_all(const std::byte* weights, const Dims& strides, std::byte* packed, Range channels) const;
+  void pack_all(const Array& weights, std::byte* packed, Range channels) const;
+  void balance(std::byte* packed) const;
   Image fill_band(const Image& image, Range steps, Range present, std::byte* memory) const;
   void run_phase(const Operands& whole, const Image& input, const Phase& phase, Range rows, Range channels,
                  const std::byte* weights, std::byte* scratch) const;
@@ -119,7 +120,7 @@ class DotLayer : public Layer {
   Form form_;
   size_t input_count_;
   Strided weight_layout_;
-  int64_t weight_element_bytes_;
+  DType weight_type_;
   Axis vertical_;
   Axis horizontal_;
   std::vector<Panel> panels_;

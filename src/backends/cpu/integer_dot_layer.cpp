@@ -2,6 +2,7 @@
 // the weights are shifted to fit signed bytes, a correction for each pixel takes the shift out again.
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <vector>
 
 #include "backends/cpu/dot_layer.hpp"
@@ -52,27 +53,48 @@ class IntegerDotLayer final : public DotLayer {
                           : pack_as<int16_t>(terms, panel, weights, numbers, packed);
   }
 
-  // A block of terms at a time, so that what is read and what is written both stay in the first-level cache.
+  // A block of terms at a time, so that what is read and what is written both stay in the first-level cache. The loop
+  // over a whole block is for the compiler to vectorise.
   template <class Term>
   void pack_as(const Terms& terms, const Panel& panel, const Matrix& weights, Range numbers, std::byte* packed) const {
     constexpr int64_t block = 64;
-    std::array<Term, 256> term_of;
-    for (int byte = 0; byte < 256; ++byte) {
-      const auto bits = static_cast<uint8_t>(byte);
-      term_of[byte] = static_cast<Term>(integer_.weight(&bits, 0) + integer_.weight_shift());
-    }
+    constexpr int64_t group = sizeof(int32_t) / sizeof(Term);
+    // With its top bit flipped if it is signed, a byte is its weight less the least one.
+    const uint8_t flip = integer_.has_signed_weights() ? 0x80 : 0;
+    const int32_t least = integer_.weight(&flip, 0);
+    const auto least_term = static_cast<Term>(least + integer_.weight_shift());
     const int64_t step = weights.row_stride;
     for (int64_t first = 0; first < numbers.size(); first += block) {
       const int64_t count = std::min(block, numbers.size() - first);
       std::array<int64_t, block> positions;
       for (int64_t i = 0; i < count; ++i) positions[i] = terms.position(panel, numbers.begin + first + i);
+      int64_t grouped = 0;
+      while (grouped + group <= count && positions[grouped] % group == 0 &&
+             positions[grouped + group - 1] == positions[grouped] + group - 1) {
+        grouped += group;
+      }
+      std::array<uint8_t, block> bytes;
+      bytes.fill(flip);
       for (int64_t c = 0; c < panel.channels.size(); ++c) {
         const uint8_t* from = reinterpret_cast<const uint8_t*>(weights.data) + first * step + c * weights.column_stride;
+        if (step == 1 && count == block) {
+          __builtin_prefetch(from + 2 * block);
+          std::memcpy(bytes.data(), from, block);
+        } else {
+#pragma GCC unroll 8
+          for (int64_t i = 0; i < count; ++i) bytes[i] = from[i * step];
+        }
+        std::array<Term, block> line;
+        uint16_t sum = 0;
+        for (int64_t i = 0; i < block; ++i) {
+          const uint8_t above = bytes[i] ^ flip;
+          sum += above;
+          line[i] = static_cast<Term>(above + least_term);
+        }
+        integer_.correct(reinterpret_cast<int32_t*>(packed)[c], static_cast<int32_t>(sum + count * least));
         Term* to = reinterpret_cast<Term*>(packed + correction_bytes(panel)) + c * panel.terms;
-        int32_t sum = static_cast<int32_t>(-count * integer_.weight_shift());
-#pragma GCC unroll 4
-        for (int64_t i = 0; i < count; ++i) sum += to[positions[i]] = term_of[from[i * step]];
-        integer_.correct(reinterpret_cast<int32_t*>(packed)[c], sum);
+        for (int64_t i = 0; i < grouped; i += group) std::memcpy(to + positions[i], &line[i], sizeof(int32_t));
+        for (int64_t i = grouped; i < count; ++i) to[positions[i]] = line[i];
       }
     }
   }

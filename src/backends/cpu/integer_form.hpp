@@ -32,6 +32,7 @@ class IntegerForm {
   // Tells packings apart.
   int64_t variant() const { return int64_t{zero_term()} * 1024 + sum_.weight_zero; }
 
+  bool has_signed_weights() const { return has_signed_weights_; }
   // Weight number `index`, less its zero point.
   int32_t weight(const void* weights, int64_t index) const {
     return (has_signed_weights_ ? int32_t{static_cast<const int8_t*>(weights)[index]}

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/tape.hpp"
+#include "backends/cpu/map_program.hpp"
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
@@ -164,6 +165,23 @@ void Terms::stage(const Kernels& kernels, DotArgs& args, const float* balances, 
   args.input = staged;
   args.pixel_stride = staged_stride_;
   args.left_in_row = args.pixels + 1;
+}
+
+Array weights_for(const Kernels& kernels, const Panel& panel, const Array& weights, std::vector<float>& room) {
+  const Strided& layout = weights.layout;
+  const int64_t terms = layout.shape.slice(2, 5).count();
+  const int64_t width = panel.channels.size();
+  if (weights.type != DType::float32 || terms == layout.shape[4] || !layout.transposed({0, 1, 4, 2, 3}).is_dense())
+    return weights;
+  room.resize(std::max<size_t>(room.size(), terms * width));
+  const int64_t corner = layout.offset + panel.channels.begin * terms;
+  // A vector's worth of channels at a time is few enough for the processor to fetch ahead.
+  for (int64_t c = 0; c < width; c += kernels.lanes) {
+    kernels.copy(matrix_at(weights.data + (corner + c * terms) * sizeof(float), 1, terms), {room.data() + c, width, 1},
+                 terms, std::min(kernels.lanes, width - c));
+  }
+  const Dims strides{0, 1, layout.strides[2] * width, layout.strides[3] * width, layout.strides[4] * width};
+  return {weights.type, {layout.shape, strides, -panel.channels.begin}, reinterpret_cast<std::byte*>(room.data())};
 }
 
 double product_cycles(const Kernels& kernels, const TermForm& form, int64_t runs, int64_t run, int64_t width) {

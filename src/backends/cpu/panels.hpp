@@ -115,6 +115,10 @@ class Terms {
   int64_t staged_stride_ = 0;
 };
 
+// A Dot's `weights` as they are best read for one panel. Floats whose taps lie innermost, as ONNX has them, would be
+// read once for each tap, an element at a time; so the panel's are turned in `room`, to have their channels innermost.
+Array weights_for(const Kernels& kernels, const Panel& panel, const Array& weights, std::vector<float>& room);
+
 // Of a product's arithmetic for one pixel, with `runs` of `run` terms.
 double product_cycles(const Kernels& kernels, const TermForm& form, int64_t runs, int64_t run, int64_t width);
 

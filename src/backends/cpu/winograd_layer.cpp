@@ -89,8 +89,10 @@ void WinogradLayer::prepare(Context& context) {
     const Constant::Elements elements = base->unaligned_elements();
     const Array source{weights.type(), layout, const_cast<std::byte*>(elements.get())};
     std::byte* packed = memory.get() + positions_ * balance_bytes();
+    std::vector<float> room;
     for (const Panel& panel : panels_)
-      pack(source, panel, std::exchange(packed, packed + positions_ * packed_bytes(panel)));
+      pack(weights_for(kernels_, panel, source, room), panel,
+           std::exchange(packed, packed + positions_ * packed_bytes(panel)));
     if (form_.is_factored()) balance(memory.get());
     return memory;
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -24,7 +25,16 @@ void each(void* out, const void* a, const void* b, int64_t count, const Function
   for (int64_t i = 0; i < count; ++i) results[i] = static_cast<Result>(function(left[i], right[i]));
 }
 
+// The compiler's own conversion is a call for each element, unless the processor is known to have one.
+constexpr auto half_to_float = [](uint16_t bits, uint16_t /*same*/) {
+  const int32_t size = bits & 0x7FFF;
+  const int32_t rebiased = (size << 13) + (size >= 0x7C00 ? 224 << 23 : 112 << 23);
+  const int32_t wide = size < 0x400 ? std::bit_cast<int32_t>(static_cast<float>(size) * 0x1p-24F) : rebiased;
+  return std::bit_cast<float>(wide | (bits & 0x8000) << 16);
+};
+
 void cast(DType from, DType to, void* out, const void* x, int64_t count) {
+  if (from == DType::float16 && to == DType::float32) return each<float, uint16_t>(out, x, x, count, half_to_float);
   with_element_type(from, [&]<class From>(std::type_identity<From>) {
     if (to == DType::boolean) return each<uint8_t, From>(out, x, x, count, [](From a, From) { return a != 0; });
     with_element_type(to, [&]<class To>(std::type_identity<To>) {
