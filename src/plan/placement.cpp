@@ -2,6 +2,7 @@
 #include "plan/placement.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "graph/rewrite.hpp"
@@ -15,13 +16,18 @@ bool is_free_concat(const Node& node, const Backend& backend) { return node.as<C
 Graph with_copies(const Graph& graph, ConstantPool& constants, const Backend& backend) {
   Rewriter copier(graph, constants);
   Builder& builder = copier.builder();
+  std::map<NodeId, Value> dense_copies;  // of views, for all their readers
   std::vector<Value> outputs = copier.apply([&](Rewriter& rewriter, NodeId id) {
     Node node = rewriter.translated(id);
     for (int operand = 0; !node.as<Copy>() && operand < std::ssize(node.inputs); ++operand) {
       const Value x(builder, node.inputs[operand]);
       const View* view = x.node().as<View>();
-      if (is_free_concat(node, backend) || (view && !backend.accepts(builder.graph(), node, operand, view->layout))) {
+      if (is_free_concat(node, backend)) {
         node.inputs[operand] = builder.copy(x).id();
+      } else if (view && !backend.accepts(builder.graph(), node, operand, view->layout)) {
+        Value& copy = dense_copies[x.id()];
+        if (!copy) copy = builder.copy(x);
+        node.inputs[operand] = copy.id();
       }
     }
     return builder.add(std::move(node));

@@ -36,11 +36,12 @@ std::span<const int64_t> list_of(const Array& x) {
   return {x.origin<int64_t>(), static_cast<size_t>(x.shape().count())};
 }
 
-// Calls `work` with `bytes`, as a constant if it is an element's size: copying those then takes no call.
+// Calls `work` with `bytes`, as a constant if it is a register's size: copying those then takes no call.
 template <class Work>
 void with_size(int64_t bytes, const Work& work) {
   if (bytes == 4) return work(std::integral_constant<int64_t, 4>());
   if (bytes == 8) return work(std::integral_constant<int64_t, 8>());
+  if (bytes == 16) return work(std::integral_constant<int64_t, 16>());
   if (bytes == 2) return work(std::integral_constant<int64_t, 2>());
   bytes == 1 ? work(std::integral_constant<int64_t, 1>()) : work(bytes);
 }

@@ -55,20 +55,21 @@ Taps inside(Taps taps, int64_t size, Outside outside) {
 // point's int32 place in the batch.
 Value sample(Value x, Value entry, const std::vector<Taps>& axes, Op combine = Op::add) {
   if (x.count() > INT32_MAX) unsupported("the image ", x.shape(), " is too large to sample");
-  Taps corners{{entry, {}}};
+  const Value pixels = flatten(x, -1);
+  const DType exact = pixels.size(0) <= 1 << 24 ? DType::float32 : DType::int32;
+  Taps corners{{cast(entry, exact), {}}};
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     Taps finer;
     for (const Tap& corner : corners) {
       const Value first = corner.pixel * static_cast<double>(x.size(static_cast<int64_t>(axis) + 1));
       for (const Tap& tap : axes[axis])
-        finer.push_back(
-            {first + cast(tap.pixel, DType::int32), corner.weight ? corner.weight * tap.weight : tap.weight});
+        finer.push_back({first + cast(tap.pixel, exact), corner.weight ? corner.weight * tap.weight : tap.weight});
     }
     corners = std::move(finer);
   }
   std::vector<Value> terms;
   for (const auto& [pixel, weight] : corners)
-    terms.push_back(gather(flatten(x, -1), pixel, 0) * unsqueeze(weight, {-1}));
+    terms.push_back(gather(pixels, cast(pixel, DType::int64), 0) * unsqueeze(weight, {-1}));
   return accumulate(combine, terms);
 }
 
@@ -182,11 +183,12 @@ class RegionAligner {
     const Op combine = takes_maximum_ ? Op::max : Op::add;
     std::vector<Taps> all_columns(axes[1].most);
     for (int64_t i = 0; i < axes[1].most; ++i) all_columns[i] = taps_of(axes[1], i, x.size(3));
+    const Value pixels = channels_last(x);
     Value result;
     for (int64_t row = 0; row < axes[0].most; ++row) {
       const Taps rows = taps_of(axes[0], row, x.size(2));
       for (const Taps& columns : all_columns) {
-        const Value term = sample(channels_last(x), entry, {rows, columns}, combine);
+        const Value term = sample(pixels, entry, {rows, columns}, combine);
         result = result ? apply(combine, result, term) : term;
       }
     }
