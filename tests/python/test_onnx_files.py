@@ -1,5 +1,6 @@
 """How ONNX files are read, and what is said about bad ones."""
 
+import mmap
 from pathlib import Path
 from typing import Any
 
@@ -131,6 +132,23 @@ def test_bad_external_data(tmp_path: Path, entries: dict[str, str], cause: str) 
     path.with_name("link.bin").symlink_to(tmp_path / "outside.bin")
     with pytest.raises(tercel.Error, match=cause):
         tercel.InferenceSession(path)
+
+
+@pytest.mark.parametrize("shift", range(2))  # so that the table is unaligned at least once
+def test_a_file_takes_memory_only_for_its_packed_weights(tmp_path: Path, shift: int) -> None:
+    def resident_bytes() -> int:
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    weights = {"table": noise(6000, 2048), "w": noise(2048, 4096)}
+    feed = {"x": np.array([7])}
+    model = model_of([node("Gather", "table,x", "row"), node("MatMul", "row,w")], feed, weights)
+    model.producer_name = "p" * (1 + shift)
+    onnx.save(model, tmp_path / "model.onnx")
+    before = resident_bytes()
+    session = tercel.InferenceSession(tmp_path / "model.onnx", tercel.SessionOptions(device="cpu"))
+    (y,) = session.run(None, feed)
+    assert resident_bytes() - before < 1.6 * weights["w"].nbytes
+    np.testing.assert_allclose(y, weights["table"][[7]] @ weights["w"], atol=1e-2)
 
 
 def test_sparse_initializers() -> None:

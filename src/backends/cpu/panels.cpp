@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "backends/cpu/tape.hpp"
 #include "backends/cpu/map_program.hpp"
+#include "backends/cpu/tape.hpp"
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {

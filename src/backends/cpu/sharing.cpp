@@ -11,7 +11,7 @@ namespace {
 double ratio(int64_t part, int64_t whole) { return static_cast<double>(part) / static_cast<double>(whole); }
 
 // How much slower than a lone core each of many reads from beyond its own cache.
-double crowding(const Context& context) { return std::clamp(context.threads / 2.0, 1.0, 2.5); }
+double crowding(const Context& context) { return context.threads > 2 ? 1.5 : 1; }
 
 // For some rows, and a share of the channels.
 double part_cycles(const Context& context, const Layer& layer, Range rows, double channels) {
