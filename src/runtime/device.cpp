@@ -85,6 +85,7 @@ Device Device::from_backend(std::shared_ptr<const CustomBackend> backend) {
 
 Device Device::first_of(std::vector<Device> devices) {
   if (devices.empty()) invalid_argument("a list of devices cannot be empty");
+  if (devices.size() == 1) return std::move(devices[0]);
   DeviceChoice list;
   for (const Device& device : devices) {
     if (device.choice_ && device.choice_->measures) invalid_argument("auto cannot be part of a list of devices");
