@@ -28,6 +28,10 @@ Graph dot_before_enlarging(Graph graph, ConstantPool& constants);
 // multiplies or none: under a wide window, or in a transposed convolution whose taps do not overlap.
 Graph fold_pixels(Graph graph, ConstantPool& constants);
 
+// Where a concatenation begins with all of an earlier one, as in DenseNet, reads that instead, so that both can lie in
+// one place.
+Graph extend_concats(Graph graph, ConstantPool& constants);
+
 // Writes each Pad as concatenations, for which the planner can find a way without a copy.
 Graph lower_pads(Graph graph, ConstantPool& constants);
 

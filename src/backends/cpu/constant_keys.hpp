@@ -1,4 +1,5 @@
-// What this backend keeps with a constant, besides packed weights, whose keys begin with a positive number.
+// What this backend keeps with a constant, besides the packed weights of layers, whose keys begin with a positive
+// number.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,16 @@
 
 namespace tercel::cpu {
 
-enum class Kept : uint8_t { largest_sum, narrow_bias, is_below_one, is_bfloat16, is_float16, fits_float16, is_dense };
+enum class Kept : uint8_t {
+  largest_sum,
+  narrow_bias,
+  recurrent_weights,
+  is_below_one,
+  is_bfloat16,
+  is_float16,
+  fits_float16,
+  is_dense
+};
 
 constexpr int64_t key_of(Kept kept) { return -1 - static_cast<int64_t>(kept); }
 

@@ -44,18 +44,27 @@ void simplify(std::vector<Operand>& operands) {
       operand.layout.shape.insert(0, 1);
     }
   }
-  // An input that is transposed is best read along its dense axis, so that axis becomes the rows.
+  // An input that is transposed is best read along its dense axis, so that axis becomes the rows. But a call must have
+  // enough to do, so a short axis gives way to the nearest long one.
+  constexpr int64_t fewest_rows = 4;
+  constexpr int64_t fewest_elements = 128;
   const int rank = shape.rank();
+  int64_t rows = rank - 2;
   for (const Operand& operand : operands) {
     const Dims& strides = operand.layout.strides;
     const auto dense = std::find(strides.begin(), strides.end(), 1) - strides.begin();
     if (strides.back() == 0 || dense >= rank - 1) continue;
-    Dims order = Dims::filled(rank, 0);
-    std::iota(order.begin(), order.end(), 0);
-    std::swap(order[dense], order[rank - 2]);
-    for (Operand& other : operands) other.layout = other.layout.transposed(order);
+    rows = dense;
     break;
   }
+  for (int axis = rank - 2; axis >= 0 && shape[rows] < fewest_rows && shape[rows] * shape.back() < fewest_elements;
+       --axis) {
+    if (shape[axis] > shape[rows]) rows = axis;
+  }
+  Dims order = Dims::filled(rank, 0);
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + rows, order.begin() + rows + 1, order.end() - 1);
+  for (Operand& operand : operands) operand.layout = operand.layout.transposed(order);
 }
 
 void copy_matrix(DType type, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns) {

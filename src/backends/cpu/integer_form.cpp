@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ranges>
 #include <vector>
 
 #include "backends/cpu/constant_keys.hpp"
@@ -28,20 +29,28 @@ double largest_sum(const Constant& constant, int32_t zero, int64_t outputs, int6
   });
 }
 
-bool are_below_one(const Constant& scales) {
-  return kept_answer<bool>(scales, {key_of(Kept::is_below_one)}, [&] {
-    const Constant::Elements elements = scales.elements();
-    return std::ranges::all_of(std::span(reinterpret_cast<const float*>(elements.get()), scales.shape().count()),
-                               [](float scale) { return std::abs(scale) < 1; });
+// Whether no scaled sum of the node, whose image is of bytes, can pass an int32.
+bool scales_within_int32(const Context& context, const Node& node) {
+  const Known* known_scales = context.node(node.inputs[3]).as<Known>();
+  const Known* known_bias = context.node(node.inputs[2]).as<Known>();
+  if (!known_scales) return false;
+  const auto all_channels = [&](const auto& holds) {
+    const Constant::Elements scales = known_scales->constant->elements();
+    return std::ranges::all_of(std::views::iota(int64_t{0}, node.shape[3]), [&](int64_t channel) {
+      return holds(channel, std::abs(reinterpret_cast<const float*>(scales.get())[channel]));
+    });
+  };
+  const auto are_below_one = [&] { return all_channels([](int64_t /*channel*/, float scale) { return scale < 1; }); };
+  if (kept_answer<bool>(*known_scales->constant, {key_of(Kept::is_below_one)}, are_below_one)) return true;
+  if (!known_bias) return false;
+  // A channel that is all but dead may have a large scale.
+  const Node& weights = context.node(node.inputs[1]);
+  const auto products = static_cast<double>(weights.shape.count() / node.shape[3]) * 255 * 255;
+  const Constant::Elements bias = known_bias->constant->elements();
+  return all_channels([&](int64_t channel, float scale) {
+    const double start = reinterpret_cast<const int32_t*>(bias.get())[channel];
+    return scale < 1 || scale * (products + std::abs(start)) < 0x1p30;
   });
-}
-
-BytePacking byte_packing(const Quantizer& quantizer) {
-  const auto low = static_cast<int32_t>(quantizer.low);
-  return {.low_words = static_cast<uint16_t>(low) * 0x10001U,
-          .range_bytes = static_cast<uint8_t>(static_cast<int32_t>(quantizer.high) - low) * 0x1010101U,
-          .low_bytes = static_cast<uint8_t>(low + quantizer.zero) * 0x1010101U,
-          .applies = quantizer.element <= Element::int8};
 }
 
 }  // namespace
@@ -75,8 +84,8 @@ IntegerForm::IntegerForm(const Context& context, const Node& node)
       sum_(*node.integer_sum()),
       image_type_(context.node(node.inputs[0]).type),
       has_signed_weights_(context.node(node.inputs[1]).type == DType::int8) {
-  const Known* scales = sum_.is_scaled ? context.node(node.inputs[3]).as<Known>() : nullptr;
-  has_small_scales_ = scales && are_below_one(*scales->constant);
+  packs_bytes_ =
+      sum_.is_scaled && size_of(node.type) == 1 && image_type_ != DType::int16 && scales_within_int32(context, node);
   if (image_type_ != DType::int16) return;
   const Constant& bias = *context.node(node.inputs[2]).as<Known>()->constant;
   narrow_bias_ = bias.packed({key_of(Kept::narrow_bias)}, [&] {
@@ -99,7 +108,7 @@ IntegerSink IntegerForm::sink(const Epilogue& epilogue, const Operands& operands
           .bias = reinterpret_cast<const int32_t*>(bias) + channel,
           .scales = sum_.is_scaled ? operands.inputs[3].at(0, 0, 0) + channel : nullptr,
           .quantizer = sum_.is_scaled ? epilogue.quantizer() : Quantizer{Element::int32},
-          .packing = has_small_scales_ ? byte_packing(epilogue.quantizer()) : BytePacking{}};
+          .packing = packs_bytes_ ? byte_packing(epilogue.quantizer()) : BytePacking{}};
 }
 
 }  // namespace tercel::cpu

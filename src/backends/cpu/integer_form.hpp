@@ -64,7 +64,7 @@ class IntegerForm {
   IntegerSum sum_;
   DType image_type_;
   bool has_signed_weights_;
-  bool has_small_scales_ = false;
+  bool packs_bytes_ = false;
   // The int64 bias of an int16 image, as int32.
   Constant::Elements narrow_bias_;
 };

@@ -1,6 +1,7 @@
 #include "backends/cpu/map_program.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "backends/cpu/tape.hpp"
@@ -85,6 +86,14 @@ Element element_of(DType type) {
   }
 }
 
+BytePacking byte_packing(const Quantizer& quantizer) {
+  const auto low = static_cast<int32_t>(quantizer.low);
+  return {.low_words = static_cast<uint16_t>(low) * 0x10001U,
+          .range_bytes = static_cast<uint8_t>(static_cast<int32_t>(quantizer.high) - low) * 0x1010101U,
+          .low_bytes = static_cast<uint8_t>(low + quantizer.zero) * 0x1010101U,
+          .applies = quantizer.element <= Element::int8};
+}
+
 MapProgram::MapProgram(const Graph& graph, const Node& node) : entries_{{.kind = Kind::result}}, type_(node.type) {
   if (!node.expression.empty()) entries_ = select_instructions(node.expression, quantizer_);
   if (type_ == DType::boolean) quantizer_ = {Element::uint8, 0, 1, 0};
@@ -93,12 +102,31 @@ MapProgram::MapProgram(const Graph& graph, const Node& node) : entries_{{.kind =
     table_ = graph[node.inputs[1]].as<Known>()->constant->elements();
   }
   assign_temporaries();
-  const auto is_bytes = [&](const Entry& entry) {
+  pair_ = as_byte_pair();
+}
+
+std::optional<BytePair> MapProgram::as_byte_pair() const {
+  const auto is_bytes = [](const Entry& entry) {
     return entry.kind == Kind::input && element_of(entry.type) <= Element::int8;
   };
-  adds_bytes_ = entries_.size() == 3 && is_bytes(entries_[0]) && is_bytes(entries_[1]) &&
-                entries_[0].type == entries_[1].type && entries_[2].code == MapCode::add &&
-                element_of(type_) <= Element::int8;
+  const auto applies = [&](size_t index, MapCode code, int first) {
+    const std::array<int, 3>& arguments = entries_[index].arguments;
+    return entries_[index].kind == Kind::instruction && entries_[index].code == code &&
+           std::min(arguments[0], arguments[1]) == first && std::max(arguments[0], arguments[1]) == first + 1;
+  };
+  if (entries_.size() < 3 || entries_[1].kind != Kind::input || !is_bytes(entries_[0]) ||
+      element_of(type_) > Element::int8)
+    return std::nullopt;
+  BytePair pair{scaled(entries_[0], {}), scaled(entries_[1], {}), {}, byte_packing(quantizer_)};
+  pair.multiplies = entries_.size() == 5 && entries_[1].type == DType::float32 && pair.a.scale == 1 &&
+                    applies(2, MapCode::multiply, 0) && entries_[3].kind == Kind::literal &&
+                    applies(4, MapCode::multiply, 2);
+  if (pair.multiplies) pair.scale = entries_[3].value;
+  // So a sum stays far within an int32.
+  const auto is_modest = [](float number) { return std::abs(number) < 512; };
+  const bool adds = entries_.size() == 3 && entries_[0].type == entries_[1].type && applies(2, MapCode::add, 0) &&
+                    std::ranges::all_of(std::array{pair.a.zero, pair.b.zero, pair.a.scale, pair.b.scale}, is_modest);
+  return adds || pair.multiplies ? std::optional(pair) : std::nullopt;
 }
 
 void MapProgram::assign_temporaries() {
@@ -169,6 +197,8 @@ void MapProgram::run_block(const Kernels& kernels, const Matrix* inputs, const M
           entry.kind == Kind::result ? target : from_corner(inputs[entry.arguments[0]], entry.type, row, column);
       if (is_readable(input, entry.type)) {
         value = input;
+      } else if (writes_directly && entries_.size() == 2 && entries_[1].code == MapCode::move) {
+        return load(kernels, entry, input, {target.data, target.row_stride, 1}, rows, columns);
       } else {
         load(kernels, entry, input, value, rows, columns);
       }
@@ -244,13 +274,13 @@ void MapProgram::run(const Kernels& kernels, const Matrix* inputs, const Matrix&
                            });
   if (is_one_line && rows > 1) return run(kernels, inputs, output, 1, rows * columns);
   if (table_) return look_up(kernels, inputs[0], output, rows, columns);
-  if (adds_bytes_ && output.column_stride == 1) {
-    const Matrix& left = inputs[entries_[0].arguments[0]];
-    const Matrix& right = inputs[entries_[1].arguments[0]];
-    if (left.column_stride == 1 && right.column_stride == 1) {
-      return call(kernels.add_bytes, scaled(entries_[0], left), scaled(entries_[1], right), quantizer_, output, rows,
-                  columns);
-    }
+  if (pair_ && output.column_stride == 1) {
+    BytePair pair = *pair_;
+    pair.a.elements = inputs[entries_[0].arguments[0]];
+    pair.b.elements = inputs[entries_[1].arguments[0]];
+    pair.result = output;
+    if (pair.a.elements.column_stride == 1 && pair.b.elements.column_stride == 1)
+      return call(kernels.combine_bytes, pair, rows, columns);
   }
   if (columns < kernels.lanes && rows >= 4 * joined_rows && run_joined(kernels, inputs, output, rows, columns)) return;
   // Very short rows would waste most of each vector, so there the vectors run down the columns.

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,6 +22,7 @@ inline std::vector<NodeId> operands_of(const Node& node) {
 
 // For a float32, or an integer of 8 or 16 bits.
 Element element_of(DType type);
+BytePacking byte_packing(const Quantizer& quantizer);
 // Whether it only casts float32 to float16. A MapProgram takes that, beside all that `fits_float32`.
 bool narrows_to_half(const Expression& expression);
 
@@ -64,6 +66,7 @@ class MapProgram {
 
  private:
   void assign_temporaries();
+  std::optional<BytePair> as_byte_pair() const;
   bool run_joined(const Kernels& kernels, const Matrix* inputs, const Matrix& output, int64_t rows,
                   int64_t columns) const;
   void look_up(const Kernels& kernels, const Matrix& input, const Matrix& output, int64_t rows, int64_t columns) const;
@@ -76,8 +79,8 @@ class MapProgram {
   DType type_;
   Constant::Elements table_;
   int64_t block_floats_ = 0;
-  // Whether it is the sum of two quantized values, which has a kernel of its own.
-  bool adds_bytes_ = false;
+  // Without its matrices, if it has this kernel of its own.
+  std::optional<BytePair> pair_;
 };
 
 // Picks instructions, with single ones for clamps, SiLU, GELU and hard-swish. The last entry gives the value,

@@ -2,6 +2,7 @@
 // meet after each step.
 #include <algorithm>
 
+#include "backends/cpu/constant_keys.hpp"
 #include "backends/cpu/steps.hpp"
 #include "backends/cpu/tape.hpp"
 #include "backends/cpu/thread_pool.hpp"
@@ -15,8 +16,8 @@ namespace {
 Constant::Elements packed_weights(Context& context, const Constant& weights, int64_t gates) {
   const int64_t lanes = context.kernels.lanes;
   const int64_t units = weights.shape()[0];
-  constexpr int64_t key = -3;
-  return weights.packed({key, lanes}, [&] {
+
+  return weights.packed({key_of(Kept::recurrent_weights), lanes}, [&] {
     const auto memory = context.pages.allocate(round_up(units, lanes) * units * gates * int64_t{sizeof(float)});
     const Constant::Elements elements = weights.elements();
     auto* from = reinterpret_cast<float*>(const_cast<std::byte*>(elements.get()));

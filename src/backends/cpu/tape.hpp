@@ -38,6 +38,8 @@ auto addresses_in(T& x) {
     return std::tie(x.gates.data, x.output.data, x.bias, x.state);
   } else if constexpr (std::is_same_v<T, IntegerWindow>) {
     return std::tie(x.input.data, x.scratch);
+  } else if constexpr (std::is_same_v<T, BytePair>) {
+    return std::tie(x.a.elements.data, x.b.elements.data, x.result.data);
   } else if constexpr (std::is_same_v<T, Scaled>) {
     return addresses_in(x.elements);
   } else {

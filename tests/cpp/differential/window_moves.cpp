@@ -291,6 +291,9 @@ Slot branches(Drawing& d, Slot x) {
     d.earlier.push_back(piece);
   }
   if (is_quantized(d, x)) return quantized_join(d, pieces, d.channel_axis(x));
+  // As in DenseNet, where each layer reads all that came before it.
+  if (d.random.one_in(3))
+    pieces.push_back(dense_layer(d, d.sketch.joined(pieces, d.channel_axis(x)), d.any_channels(), one_pixel(d, x)));
   return d.sketch.joined(pieces, d.channel_axis(x));
 }
 

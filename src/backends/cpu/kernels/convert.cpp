@@ -41,24 +41,46 @@ HWY_INLINE Vec value_at(const Scaled& x, const T* elements, const Lanes& used) {
   return (load_as_floats(elements, used) - splat(x.zero)) * splat(x.scale);
 }
 
-template <class T>
-void add_as(Scaled a, Scaled b, Quantizer quantizer, Matrix to, int64_t rows, int64_t columns) {
+template <class T, bool Multiplies>
+void combine_as(BytePair pair, int64_t rows, int64_t columns) {
+  constexpr int64_t width = 4 * lanes;
   for (int64_t row = 0; row < rows; ++row) {
-    const T* left = reinterpret_cast<const T*>(a.elements.data) + row * a.elements.row_stride;
-    const T* right = reinterpret_cast<const T*>(b.elements.data) + row * b.elements.row_stride;
-    uint8_t* target = reinterpret_cast<uint8_t*>(to.data) + row * to.row_stride;
-    for_each_vector(columns, [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
-      store_low_bits(quantized(value_at(a, left + at, used) + value_at(b, right + at, used), quantizer), target + at,
-                     used);
-    });
+    const T* left = reinterpret_cast<const T*>(pair.a.elements.data) + row * pair.a.elements.row_stride;
+    const auto* right =
+        reinterpret_cast<const hwy::If<Multiplies, float, T>*>(pair.b.elements.data) + row * pair.b.elements.row_stride;
+    uint8_t* target = reinterpret_cast<uint8_t*>(pair.result.data) + row * pair.result.row_stride;
+    const auto combined = [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
+      if constexpr (Multiplies) {
+        const Vec x =
+            (load_as_floats(left + at, used) - splat(pair.a.zero)) * used.load(right + at) * splat(pair.scale);
+        return clamp(hn::IfThenZeroElse(hn::IsNaN(x), x), splat(-0x1p16F), splat(0x1p16F));
+      } else {
+        return value_at(pair.a, left + at, used) + value_at(pair.b, right + at, used);
+      }
+    };
+    Vec four[4];
+    int64_t at = 0;
+    for (; at + width <= columns; at += width) {
+      TERCEL_UNROLL
+      for (int i = 0; i < 4; ++i) four[i] = combined(at + i * lanes, Whole());
+      hn::StoreU(pack_bytes(four, pair.packing), bytes, target + at);
+    }
+    if (at == columns) continue;
+    TERCEL_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const int64_t count = columns - at - i * lanes;
+      four[i] = count > 0 ? combined(at + i * lanes, Part(least(count, lanes))) : zero();
+    }
+    hn::StoreN(pack_bytes(four, pair.packing), bytes, target + at, columns - at);
   }
 }
 
 }  // namespace
 
-void add_bytes(const Scaled& a, const Scaled& b, const Quantizer& quantizer, const Matrix& to, int64_t rows,
-               int64_t columns) {
-  (a.element == Element::uint8 ? add_as<uint8_t> : add_as<int8_t>)(a, b, quantizer, to, rows, columns);
+void combine_bytes(const BytePair& pair, int64_t rows, int64_t columns) {
+  if (pair.a.element == Element::uint8)
+    return (pair.multiplies ? combine_as<uint8_t, true> : combine_as<uint8_t, false>)(pair, rows, columns);
+  (pair.multiplies ? combine_as<int8_t, true> : combine_as<int8_t, false>)(pair, rows, columns);
 }
 
 void widen(const Scaled& from, const Matrix& to, int64_t rows, int64_t columns) {

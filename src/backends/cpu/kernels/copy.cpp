@@ -19,38 +19,52 @@ Matrix from_corner(const Matrix& matrix, int64_t row, int64_t column) {
 
 Matrix flipped(const Matrix& matrix) { return {matrix.data, matrix.column_stride, matrix.row_stride}; }
 
-HWY_INLINE void transpose_4x4(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
-  const hn::Full128<float> four;
-  hn::Vec128<float> lines[4];
-  TERCEL_UNROLL
-  for (int i = 0; i < 4; ++i) lines[i] = hn::LoadU(four, from + i * from_stride);
-  const hn::Vec128<float> even[]{hn::InterleaveLower(four, lines[0], lines[2]),
-                                 hn::InterleaveUpper(four, lines[0], lines[2])};
-  const hn::Vec128<float> odd[]{hn::InterleaveLower(four, lines[1], lines[3]),
-                                hn::InterleaveUpper(four, lines[1], lines[3])};
-  TERCEL_UNROLL
-  for (int64_t i = 0; i < 2; ++i) {
-    hn::StoreU(hn::InterleaveLower(four, even[i], odd[i]), four, to + 2 * i * to_stride);
-    hn::StoreU(hn::InterleaveUpper(four, even[i], odd[i]), four, to + (2 * i + 1) * to_stride);
+// Four floats from each of as many lines as `d` has blocks, which lie `stride` apart.
+template <class D>
+HWY_INLINE hn::Vec<D> load_blocks(D d, const float* from, int64_t stride) {
+  if constexpr (hn::MaxLanes(D()) == 4) {
+    return hn::LoadU(d, from);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, load_blocks(half, from + hn::MaxLanes(half) / 4 * stride, stride),
+                       load_blocks(half, from, stride));
   }
+}
+
+// For as many whole vectors of `d` as there are columns, from `first` on. Returns the first column that is left.
+template <class D>
+HWY_INLINE int64_t transpose_fours(D d, Matrix from, Matrix to, int64_t rows, int64_t first, int64_t columns) {
+  constexpr int64_t width = hn::MaxLanes(D());
+  constexpr int64_t block = 32;  // columns, whose cache lines serve four passes
+  const int64_t end = first + (columns - first) / width * width;
+  for (; first < end; first += block) {
+    for (int64_t row = 0; row < rows; row += 4) {
+      for (int64_t column = first; column < least(first + block, end); column += width) {
+        hn::Vec<D> lines[4];
+        TERCEL_UNROLL
+        for (int i = 0; i < 4; ++i)
+          lines[i] = load_blocks(d, from.data + row + (column + i) * from.column_stride, 4 * from.column_stride);
+        const hn::Vec<D> even[]{hn::InterleaveLower(d, lines[0], lines[2]), hn::InterleaveUpper(d, lines[0], lines[2])};
+        const hn::Vec<D> odd[]{hn::InterleaveLower(d, lines[1], lines[3]), hn::InterleaveUpper(d, lines[1], lines[3])};
+        float* target = to.data + row * to.row_stride + column;
+        TERCEL_UNROLL
+        for (int64_t i = 0; i < 2; ++i) {
+          hn::StoreU(hn::InterleaveLower(d, even[i], odd[i]), d, target + 2 * i * to.row_stride);
+          hn::StoreU(hn::InterleaveUpper(d, even[i], odd[i]), d, target + (2 * i + 1) * to.row_stride);
+        }
+      }
+    }
+  }
+  return end;
 }
 
 // The source is dense down its columns, and the target along its rows.
 void transpose(Matrix from, Matrix to, int64_t rows, int64_t columns) {
-  constexpr int64_t block = 64;  // columns, whose cache lines serve four passes
   const int64_t whole_rows = rows / 4 * 4;
-  const int64_t whole_columns = columns / 4 * 4;
-  for (int64_t first = 0; first < whole_columns; first += block) {
-    for (int64_t row = 0; row < whole_rows; row += 4) {
-      for (int64_t column = first; column < least(first + block, whole_columns); column += 4) {
-        transpose_4x4(from.data + row + column * from.column_stride, from.column_stride,
-                      to.data + row * to.row_stride + column, to.row_stride);
-      }
-    }
-  }
+  int64_t done = transpose_fours(floats, from, to, whole_rows, 0, columns);
+  if constexpr (lanes > 4) done = transpose_fours(hn::Full128<float>(), from, to, whole_rows, done, columns);
   copy_scalars(from_corner(from, whole_rows, 0), from_corner(to, whole_rows, 0), rows - whole_rows, columns);
-  copy_scalars(flipped(from_corner(from, 0, whole_columns)), flipped(from_corner(to, 0, whole_columns)),
-               columns - whole_columns, whole_rows);
+  copy_scalars(flipped(from_corner(from, 0, done)), flipped(from_corner(to, 0, done)), columns - done, whole_rows);
 }
 
 // Three planes of colour to dense pixels.

@@ -52,4 +52,23 @@ HWY_INLINE Ints quantized(Vec x, const Quantizer& quantizer) {
   return hn::BitCast(ints, rounded) + hn::Set(ints, quantizer.zero);
 }
 
+// Quantizes four vectors of floats into one of bytes, with saturating packs for most of the clamping.
+HWY_INLINE Bytes pack_bytes(const Vec (&x)[4], const BytePacking& packing) {
+  const hn::Repartition<int16_t, decltype(ints)> words;
+  const auto repeated = [](auto d, uint32_t bits)
+                            TERCEL_INLINE_LAMBDA { return hn::BitCast(d, hn::Set(ints, static_cast<int32_t>(bits))); };
+  const auto above_low = [&](Vec a, Vec b) TERCEL_INLINE_LAMBDA {
+    const auto both = hn::ReorderDemote2To(words, hn::NearestIntInRange(ints, a), hn::NearestIntInRange(ints, b));
+    return hn::SaturatedSub(both, repeated(words, packing.low_words));
+  };
+  const Bytes packed = hn::ReorderDemote2To(bytes, above_low(x[0], x[1]), above_low(x[2], x[3]));
+  const Bytes result = hn::Min(packed, repeated(bytes, packing.range_bytes)) + repeated(bytes, packing.low_bytes);
+  if constexpr (lanes == 4) return result;
+  // The packs work within blocks of 16 bytes, so each block has one lane of bytes from each of the four.
+  constexpr int blocks = lanes / 4;
+  const Ints lane = hn::Iota(ints, 0);
+  const Ints order = hn::ShiftLeft<2>(lane & hn::Set(ints, blocks - 1)) + hn::ShiftRight<blocks / 2>(lane);
+  return hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(ints, result), hn::IndicesFromVec(ints, order)));
+}
+
 }  // namespace tercel::cpu::TERCEL_ISA

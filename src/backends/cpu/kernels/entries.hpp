@@ -25,8 +25,7 @@ void resample_bytes(const ByteResampleArgs& args);
 void blend(const float* const* rows, const float* weights, int64_t taps, int64_t pixels, int64_t channels,
            const Sink& sink);
 void map(const MapArgs& args);
-void add_bytes(const Scaled& a, const Scaled& b, const Quantizer& quantizer, const Matrix& to, int64_t rows,
-               int64_t columns);
+void combine_bytes(const BytePair& pair, int64_t rows, int64_t columns);
 void widen(const Scaled& from, const Matrix& to, int64_t rows, int64_t columns);
 void narrow(const Quantizer& quantizer, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
 void look_up(const uint8_t* table, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);

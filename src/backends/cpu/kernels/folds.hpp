@@ -51,4 +51,27 @@ HWY_INLINE Vec fold_line(int64_t length, const Term& term) {
   return x;
 }
 
+// Folds each of four vectors into one lane of every block of four, for little more than one alone costs.
+template <class Combine>
+HWY_INLINE Vec fold_four(const Vec (&x)[4], const Combine& both) {
+  const hn::Repartition<double, decltype(floats)> pairs;
+  const auto merge = [&](auto d, Vec a, Vec b) TERCEL_INLINE_LAMBDA {
+    return both(hn::BitCast(floats, hn::InterleaveLower(d, hn::BitCast(d, a), hn::BitCast(d, b))),
+                hn::BitCast(floats, hn::InterleaveUpper(d, hn::BitCast(d, a), hn::BitCast(d, b))));
+  };
+  Vec all = merge(pairs, merge(floats, x[0], x[1]), merge(floats, x[2], x[3]));
+#if HWY_MAX_BYTES > 16
+  all = both(all, hn::SwapAdjacentBlocks(all));
+#endif
+  return lanes > 8 ? both(all, hn::ReverseBlocks(floats, all)) : all;
+}
+
+// From such lanes back to a vector for each.
+HWY_INLINE void spread_four(Vec x, Vec (&each)[4]) {
+  each[0] = hn::Broadcast<0>(x);
+  each[1] = hn::Broadcast<1>(x);
+  each[2] = hn::Broadcast<2>(x);
+  each[3] = hn::Broadcast<3>(x);
+}
+
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -269,13 +269,23 @@ struct Scaled {
   float scale = 1;
 };
 
-// A quantizer to bytes, in numbers that fill 32 bits. It `applies` only if no scaled sum can pass an int32.
+// A quantizer to bytes, in numbers that fill 32 bits. It `applies` only if nothing that it quantizes can pass an int32.
 struct BytePacking {
   uint32_t low_words = 0;
   uint32_t range_bytes = 0;
   // What `low` becomes.
   uint32_t low_bytes = 0;
   bool applies = false;
+};
+
+// The sum of two quantized values of one type of 8 bits, quantized to bytes. If it `multiplies`, it is instead (a - its
+// zero) * b * scale for a `b` of floats, as when channels are gated.
+struct BytePair {
+  Scaled a, b;
+  Matrix result;
+  BytePacking packing;
+  float scale = 1;
+  bool multiplies = false;
 };
 
 // Where integer sums go. To each are added its channel's bias and correction, less its pixel's correction; any of these
@@ -432,10 +442,8 @@ struct Kernels {
   void (*blend)(const float* const* rows, const float* weights, int64_t taps, int64_t pixels, int64_t channels,
                 const Sink& sink);
   void (*map)(const MapArgs& args);
-  // These four need column strides of 1. `narrow` takes NaN as 0. `add_bytes` does for two inputs of one type of 8
-  // bits, and a result of 8 bits, what `widen`, `map` and `narrow` would.
-  void (*add_bytes)(const Scaled& a, const Scaled& b, const Quantizer& quantizer, const Matrix& to, int64_t rows,
-                    int64_t columns);
+  // These four need column strides of 1. `narrow` takes NaN as 0.
+  void (*combine_bytes)(const BytePair& pair, int64_t rows, int64_t columns);
   void (*widen)(const Scaled& from, const Matrix& to, int64_t rows, int64_t columns);
   void (*narrow)(const Quantizer& quantizer, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
   void (*look_up)(const uint8_t* table, const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);

@@ -10,21 +10,30 @@ namespace {
 template <class Function>
 HWY_NOINLINE void apply(const MapArgs& shared_args, Function function) {
   const MapArgs args = shared_args;  // a copy, which the stores cannot alias
-  for (int64_t row = 0; row < args.rows; ++row) {
-    for_each_vector(args.columns, [&](int64_t column, const auto& used) TERCEL_INLINE_LAMBDA {
-      const auto load = [&](const Matrix& operand) TERCEL_INLINE_LAMBDA {
-        const float* start = operand.data + row * operand.row_stride;
-        return operand.column_stride == 0 ? splat(*start) : used.load(start + column);
-      };
-      float* result = args.result.data + row * args.result.row_stride + column;
-      if constexpr (requires(Vec x) { function(x); }) {
-        used.store(function(load(args.a)), result);
-      } else if constexpr (requires(Vec x) { function(x, x); }) {
-        used.store(function(load(args.a), load(args.b)), result);
-      } else {
-        used.store(function(load(args.a), load(args.b), load(args.c)), result);
-      }
-    });
+  const auto apply_at = [&](int64_t row, int64_t column, const auto& used) TERCEL_INLINE_LAMBDA {
+    const auto load = [&](const Matrix& operand) TERCEL_INLINE_LAMBDA {
+      const float* start = operand.data + row * operand.row_stride;
+      return operand.column_stride == 0 ? splat(*start) : used.load(start + column);
+    };
+    float* result = args.result.data + row * args.result.row_stride + column;
+    if constexpr (requires(Vec x) { function(x); }) {
+      used.store(function(load(args.a)), result);
+    } else if constexpr (requires(Vec x) { function(x, x); }) {
+      used.store(function(load(args.a), load(args.b)), result);
+    } else {
+      used.store(function(load(args.a), load(args.b), load(args.c)), result);
+    }
+  };
+  // In place, the next row's first load would wait for a ragged store, so those come afterwards.
+  constexpr int64_t rows_at_once = 24;
+  const int64_t whole = args.columns / lanes * lanes;
+  for (int64_t first = 0; first < args.rows; first += rows_at_once) {
+    const int64_t last = least(first + rows_at_once, args.rows);
+    for (int64_t row = first; row < last; ++row) {
+      for (int64_t column = 0; column < whole; column += lanes) apply_at(row, column, Whole());
+    }
+    for (int64_t row = first; whole < args.columns && row < last; ++row)
+      apply_at(row, whole, Part(args.columns - whole));
   }
 }
 

@@ -2,6 +2,7 @@
 // and each channel of the weights when they are packed, and each pixel of the input when it is staged.
 #include "backends/cpu/kernels/dot_loops.hpp"
 #include "backends/cpu/kernels/factored/scaling.hpp"
+#include "backends/cpu/kernels/folds.hpp"
 
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
@@ -64,19 +65,6 @@ void rescale(const FactoredPanel& panel, int64_t channel, const int32_t* offsets
 }
 
 constexpr int staged_at_once = 4;
-
-// Each block of four lanes gets the four vectors' folds.
-template <class Fold>
-HWY_INLINE Vec fold_four(const Vec (&x)[staged_at_once], const Fold& fold) {
-  const hn::Repartition<double, decltype(floats)> pairs;
-  const auto merge = [&](auto d, Vec a, Vec b) TERCEL_INLINE_LAMBDA {
-    return fold(hn::BitCast(floats, hn::InterleaveLower(d, hn::BitCast(d, a), hn::BitCast(d, b))),
-                hn::BitCast(floats, hn::InterleaveUpper(d, hn::BitCast(d, a), hn::BitCast(d, b))));
-  };
-  Vec all = merge(pairs, merge(floats, x[0], x[1]), merge(floats, x[2], x[3]));
-  all = fold(all, hn::SwapAdjacentBlocks(all));
-  return fold(all, hn::ReverseBlocks(floats, all));
-}
 
 // Calls `work(terms, place)` with the balanced thirds of each block of four pixels.
 template <class Work>
@@ -147,8 +135,8 @@ void stage_factors(const DotArgs& shared_args, float* staged, int64_t stride) {
         largest[p] = max(max(hn::Abs(terms[p][0]), hn::Abs(terms[p][1])), max(hn::Abs(terms[p][2]), largest[p]));
     });
     const Vec sizes = power_below(fold_four(largest, max));
-    const Vec all = reciprocal(sizes);
-    const Vec factors[]{hn::Broadcast<0>(all), hn::Broadcast<1>(all), hn::Broadcast<2>(all), hn::Broadcast<3>(all)};
+    Vec factors[staged_at_once];
+    spread_four(reciprocal(sizes), factors);
     Vec crossed[]{zero(), zero(), zero(), zero()};
     for_each_block(args, inputs, [&](Terms& terms, int64_t place) TERCEL_INLINE_LAMBDA {
       TERCEL_UNROLL

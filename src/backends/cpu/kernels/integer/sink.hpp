@@ -12,39 +12,26 @@ HWY_INLINE Ints first_sum(const IntegerSink& sink, int64_t channel, const Lanes&
   return sink.bias ? correction + used.load(ints, sink.bias + channel) : correction;
 }
 
-// For all other scaled results. It is out of line, or the compiler would spill sums on the way to bytes too.
-HWY_NOINLINE inline void finish_wide(const Ints* sums, int64_t pixels, int64_t vectors, const IntegerSink& sink,
-                                     int64_t offset, int64_t channel, int64_t channels) {
-  const Quantizer quantizer = sink.quantizer;
-  for (int64_t p = 0; p < pixels; ++p) {
-    const int64_t first = offset + p * sink.pixel_stride + channel;
-    for_each_vector(channels, [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
-      const Vec scaled = hn::ConvertTo(floats, sums[p * vectors + at / lanes]) * used.load(sink.scales + channel + at);
-      if (quantizer.element == Element::float32) return used.store(scaled, static_cast<float*>(sink.data) + first + at);
-      if (quantizer.element <= Element::int8)
-        return store_low_bits(quantized(scaled, quantizer), static_cast<uint8_t*>(sink.data) + first + at, used);
-      store_low_bits(quantized(scaled, quantizer), static_cast<uint16_t*>(sink.data) + first + at, used);
-    });
-  }
+// For all scaled results but packed bytes: takes one vector of sums to element `at` of the sink.
+template <class Lanes>
+HWY_INLINE void store_scaled(Ints sums, const IntegerSink& sink, int64_t at, int64_t channel, const Lanes& used) {
+  const Quantizer& quantizer = sink.quantizer;
+  const Vec scaled = hn::ConvertTo(floats, sums) * used.load(sink.scales + channel);
+  if (quantizer.element == Element::float32) return used.store(scaled, static_cast<float*>(sink.data) + at + channel);
+  const Ints levels = quantized(scaled, quantizer);
+  if (quantizer.element <= Element::int8)
+    return store_low_bits(levels, static_cast<uint8_t*>(sink.data) + at + channel, used);
+  store_low_bits(levels, static_cast<uint16_t*>(sink.data) + at + channel, used);
 }
 
-// Quantizes four vectors of scaled sums into one of bytes, with saturating packs for most of the clamping.
-HWY_INLINE Bytes pack_bytes(const Vec (&x)[4], const BytePacking& packing) {
-  const hn::Repartition<int16_t, decltype(ints)> words;
-  const auto repeated = [](auto d, uint32_t bits)
-                            TERCEL_INLINE_LAMBDA { return hn::BitCast(d, hn::Set(ints, static_cast<int32_t>(bits))); };
-  const auto above_low = [&](Vec a, Vec b) TERCEL_INLINE_LAMBDA {
-    const auto both = hn::ReorderDemote2To(words, hn::NearestIntInRange(ints, a), hn::NearestIntInRange(ints, b));
-    return hn::SaturatedSub(both, repeated(words, packing.low_words));
-  };
-  const Bytes packed = hn::ReorderDemote2To(bytes, above_low(x[0], x[1]), above_low(x[2], x[3]));
-  const Bytes result = hn::Min(packed, repeated(bytes, packing.range_bytes)) + repeated(bytes, packing.low_bytes);
-  if constexpr (lanes == 4) return result;
-  // The packs work within blocks of 16 bytes, so each block has one lane of bytes from each of the four.
-  constexpr int blocks = lanes / 4;
-  const Ints lane = hn::Iota(ints, 0);
-  const Ints order = hn::ShiftLeft<2>(lane & hn::Set(ints, blocks - 1)) + hn::ShiftRight<blocks / 2>(lane);
-  return hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(ints, result), hn::IndicesFromVec(ints, order)));
+// It is out of line, or the compiler would spill a large tile's sums on the way to bytes too.
+HWY_NOINLINE inline void finish_wide(const Ints* sums, int64_t pixels, int64_t vectors, IntegerSink sink,
+                                     int64_t offset, int64_t channel, int64_t channels) {
+  for (int64_t p = 0; p < pixels; ++p) {
+    for_each_vector(channels, [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
+      store_scaled(sums[p * vectors + at / lanes], sink, offset + p * sink.pixel_stride, channel + at, used);
+    });
+  }
 }
 
 // Stores the first `channels` bytes of each of `Count` pieces of `Size`, which lie from the start of `x` on.
@@ -137,11 +124,20 @@ HWY_INLINE void finish(const Ints (&sums)[Pixels][Vectors], const IntegerSink& s
         last.store(ints, sums[p][Vectors - 1], target + (Vectors - 1) * lanes);
       }
     }
+  } else if constexpr (Pixels * Vectors <= 4) {
+    TERCEL_UNROLL
+    for (int i = 0; i < Pixels * Vectors; ++i) {
+      const auto store = [&](const auto& used) TERCEL_INLINE_LAMBDA {
+        store_scaled(sums[i / Vectors][i % Vectors], sink, offset + i / Vectors * stride, channel + i % Vectors * lanes,
+                     used);
+      };
+      i % Vectors + 1 < Vectors ? store(Whole()) : store(last);
+    }
   } else {
     Ints saved[Pixels * Vectors];
     TERCEL_UNROLL
     for (int i = 0; i < Pixels * Vectors; ++i) saved[i] = sums[i / Vectors][i % Vectors];
-    finish_wide(saved, Pixels, Vectors, IntegerSink(sink), offset, channel, (Vectors - 1) * lanes + last.count());
+    finish_wide(saved, Pixels, Vectors, sink, offset, channel, (Vectors - 1) * lanes + last.count());
   }
 }
 
