@@ -92,7 +92,7 @@ class Layer {
     bool is_integer = false;
     // Whether each output needs only the inputs at its own coordinates.
     bool is_pointwise = false;
-    // Whether each channel needs only the same one of the inputs, and a range of them may begin anywhere.
+    // Whether each channel needs only the same one of the inputs, and a range of them may begin at any vector.
     bool is_channelwise = false;
     // Whether it touches its operands and its scratch memory only through `call`.
     bool may_be_taped = false;

@@ -80,9 +80,12 @@ Sharing search(const Context& context, const Layer& first, const Layer& last, bo
 }  // namespace
 
 Sharing best_sharing(const Context& context, Layers layers) {
-  const int64_t count = layers[0]->traits().channel_starts.back();
+  const std::vector<int64_t>& starts = layers[0]->traits().channel_starts;
+  const int64_t count = starts.back();
+  const bool has_whole_vectors =
+      std::all_of(starts.begin(), starts.end() - 1, [&](int64_t start) { return start % context.kernels.lanes == 0; });
   const bool may_cut_channels = std::ranges::all_of(layers.subspan(1), [&](const auto& layer) {
-    return layer->traits().is_channelwise && layer->traits().channel_starts.back() == count;
+    return has_whole_vectors && layer->traits().is_channelwise && layer->traits().channel_starts.back() == count;
   });
   double whole = 0;
   for (const auto& layer : layers) whole += layer->traits().cycles;
