@@ -38,7 +38,7 @@ KERNELS = (
     Kernel("float32 depthwise 3x3", r"neon::.*depthwise_strip<3, 1, 8, false>"),
     Kernel("float32 depthwise 3x3 by 2", r"neon::.*depthwise_strip<3, 2, 8, false>"),
     Kernel("float32 depthwise 5x5", r"neon::.*depthwise_strip<5, 1, 8, false>"),
-    Kernel("int8 depthwise, any window", r"dotprod::.*(depthwise_tiles<4>|integer_depthwise)"),
+    Kernel("int8 depthwise 3x3", r"dotprod::.*walk_strip<.*Form<signed char, 3, 1, 1>, 1>"),
 )
 
 
