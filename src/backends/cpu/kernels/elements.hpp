@@ -52,13 +52,22 @@ HWY_INLINE Ints quantized(Vec x, const Quantizer& quantizer) {
   return hn::BitCast(ints, rounded) + hn::Set(ints, quantizer.zero);
 }
 
+// `x` fits an int32.
+HWY_INLINE Ints nearest(Vec x) {
+#if HWY_ARCH_X86
+  return hn::NearestIntInRange(ints, x);
+#else
+  return hn::NearestInt(x);
+#endif
+}
+
 // Quantizes four vectors of floats into one of bytes, with saturating packs for most of the clamping.
 HWY_INLINE Bytes pack_bytes(const Vec (&x)[4], const BytePacking& packing) {
   const hn::Repartition<int16_t, decltype(ints)> words;
   const auto repeated = [](auto d, uint32_t bits)
                             TERCEL_INLINE_LAMBDA { return hn::BitCast(d, hn::Set(ints, static_cast<int32_t>(bits))); };
   const auto above_low = [&](Vec a, Vec b) TERCEL_INLINE_LAMBDA {
-    const auto both = hn::ReorderDemote2To(words, hn::NearestIntInRange(ints, a), hn::NearestIntInRange(ints, b));
+    const auto both = hn::ReorderDemote2To(words, nearest(a), nearest(b));
     return hn::SaturatedSub(both, repeated(words, packing.low_words));
   };
   const Bytes packed = hn::ReorderDemote2To(bytes, above_low(x[0], x[1]), above_low(x[2], x[3]));
