@@ -34,7 +34,7 @@ KERNELS = (
     Kernel("int8 dot, 8 x 8", r"dotprod::dot_tiles<.*IntegerMath<2>, false, 8, 2>"),
     Kernel("float16 dot, 4 x 16", r"dotprod::dot_tiles<.*HalfMath<4>, false, 4, 4>"),
     Kernel("int8 smmla, 6 x 16", r"i8mm::dot_tiles<.*IntegerMath<4>, false, 6, 4>", ("neoverse-n2",)),
-    Kernel("bfloat16 bfmmla, 6 x 16", r"i8mm::dot_tiles<.*HalfMath<4>, false, 6, 4>", ("neoverse-n2",)),
+    Kernel("bfloat16 bfmmla, 6 x 16", r"i8mm::dot_tiles<.*BrainMath<4>, false, 6, 4>", ("neoverse-n2",)),
     Kernel("float32 depthwise 3x3", r"neon::.*depthwise_strip<3, 1, 8, false>"),
     Kernel("float32 depthwise 3x3 by 2", r"neon::.*depthwise_strip<3, 2, 8, false>"),
     Kernel("float32 depthwise 5x5", r"neon::.*depthwise_strip<5, 1, 8, false>"),

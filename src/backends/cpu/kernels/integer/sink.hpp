@@ -56,10 +56,10 @@ HWY_INLINE void store_pixels(D d, hn::Vec<D> x, uint8_t*& target, int64_t stride
   }
 }
 
-// One vector of bytes takes as many whole pixels as fit it.
+// One vector of bytes takes as many whole pixels as fit it. If it `may_branch`, it looks for quicker ways.
 template <int Pixels, int Vectors, class Lanes>
 HWY_INLINE void finish_bytes(const Ints (&sums)[Pixels][Vectors], const IntegerSink& sink, const float* scales,
-                             uint8_t* target, const Lanes& last, bool may_be_dense = true) {
+                             uint8_t* target, const Lanes& last, bool may_branch = true) {
   constexpr int together = 4 / Vectors;
   constexpr bool is_whole = hwy::IsSame<Lanes, Whole>();
   const int64_t stride = sink.pixel_stride;
@@ -79,17 +79,17 @@ HWY_INLINE void finish_bytes(const Ints (&sums)[Pixels][Vectors], const IntegerS
   };
 #if HWY_ARCH_ARM_A64
   // Most layers use all of an int8's range, and saturation is then all the clamping that they need.
-  const Quantizer quantizer = sink.quantizer;
-  if (Vectors == 4 && is_whole && quantizer.element == Element::int8 && quantizer.high - quantizer.low == 255) {
+  if (may_branch && Vectors == 4 && is_whole && packing.range_bytes == 0xFFFFFFFF && packing.low_bytes == 0x80808080) {
+    const int32_t zero_point = sink.quantizer.zero;
     TERCEL_UNROLL
     for (int pixel = 0; pixel < Pixels; ++pixel, step_on(target, stride)) {
       scale_four(pixel);
-      arm::store_signed_bytes(scaled, quantizer.zero, target);
+      arm::store_signed_bytes(scaled, zero_point, target);
     }
     return;
   }
 #endif
-  const bool is_dense = may_be_dense && together > 1 && stride == Vectors * lanes && channels == stride;
+  const bool is_dense = may_branch && together > 1 && stride == Vectors * lanes && channels == stride;
   TERCEL_UNROLL
   for (int pixel = 0; pixel + together <= Pixels; pixel += together) {
     scale_four(pixel);
