@@ -143,13 +143,16 @@ class Walker {
       at += x_step * input_stride;
       offset += output_step;
     };
+    // The last x at which a round meets no border, and leaves one more output.
+    const int64_t last_clear = least(window_.input.width - F::stride - (pending - 1) * x_step,
+                                     x + (window_.columns - 1 - pending * phases - column) * F::stride);
     for (; column < window_.columns; column += phases, x += x_step) {
-      // Away from the borders, each round leaves the sums in the registers in which it found them.
-      for (; size == 3 && column >= 0 && x >= 0 && column + pending * phases < window_.columns &&
-             x + (pending - 1) * x_step + F::stride <= window_.input.width;
-           column += pending * phases, x += pending * x_step) {
-        TERCEL_UNROLL
-        for (int i = 0; i < pending; ++i) advance(true);
+      // Each round leaves the sums in the registers in which it found them.
+      if (size == 3 && column >= 0 && x >= 0) {
+        for (; x <= last_clear; column += pending * phases, x += pending * x_step) {
+          TERCEL_UNROLL
+          for (int i = 0; i < pending; ++i) advance(true);
+        }
       }
       advance(false);
     }
