@@ -38,6 +38,7 @@ void inspect(const ModelOptions& model);
 void profile(const ModelOptions& model, const ProfileOptions& options);
 // Returns whether the outputs agree.
 bool compare(const ModelOptions& model, const CompareOptions& options);
+void tune(const ModelOptions& model, double seconds);
 void list_devices(bool json);
 
 }  // namespace tercel::cli

@@ -141,6 +141,12 @@ int dispatch(int argc, char** argv) {
     status = compare(model, compare_options) ? 0 : outputs_differ;
   });
 
+  double tune_seconds = 60;
+  add_command(app, "tune", "Time other kernels for a model on a GPU, and keep the best for later runs", model)
+      .callback([&] { tune(model, tune_seconds); })
+      ->add_option("--seconds", tune_seconds, "How long to search; the default is 60")
+      ->option_text("N");
+
   app.add_subcommand("devices", "List the devices that models can run on")
       ->callback([&] { list_devices(model.json); })
       ->add_flag("--json", model.json, "Print JSON");

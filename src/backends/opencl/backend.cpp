@@ -1,32 +1,31 @@
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <cstring>
 #include <utility>
 
-#include "backends/opencl/kernels.hpp"
+#include "backends/opencl/jobs.hpp"
 #include "backends/opencl/launch.hpp"
 #include "backends/opencl/opencl.hpp"
 #include "backends/opencl/stopwatch.hpp"
+#include "backends/opencl/tuner.hpp"
 
 namespace tercel::opencl {
 namespace {
 
-auto place_of(const Node& node) {
-  return [&node] { return text("node \"", node.name, '"'); };
-}
-
-// One node's launches. They only enqueue, unless the last must be asked whether it met a bad index.
-class NodeKernel final : public Kernel {
+// One job's launches. They only enqueue, unless the last must be asked whether it met a bad index.
+class JobKernel final : public Kernel {
  public:
-  NodeKernel(std::shared_ptr<Context> context, const Node& node, std::vector<Launch> launches, const KernelSource& last)
-      : context_(std::move(context)),
-        node_(node),
+  JobKernel(const PlacedGraph& placed, NodeId id, std::vector<Launch> launches, const KernelSource& last)
+      : context_(last.target().context.shared_from_this()),
+        target_(last.target()),
+        placed_(placed),
+        node_(placed.graph[id]),
         launches_(std::move(launches)),
         fault_(last.fault),
         fault_range_(last.fault_range) {}
 
   void run(const Frame& frame) const override {
+    show_tuner(target_, placed_);
     for_each_launch([&](Launch& launch) { launch.enqueue(*context_, frame.blocks, context_->queue()); });
   }
 
@@ -40,10 +39,11 @@ class NodeKernel final : public Kernel {
   template <class Visit>
   void for_each_launch(const Visit& visit) const {
     const std::scoped_lock lock(mutex_);
-    with_place(place_of(node_), [&] {
-      std::ranges::for_each(launches_, visit);
-      if (fault_) check_indices();
-    });
+    with_place([&] { return place_of(node_); },
+               [&] {
+                 std::ranges::for_each(launches_, visit);
+                 if (fault_) check_indices();
+               });
   }
 
   void check_indices() const {
@@ -59,6 +59,8 @@ class NodeKernel final : public Kernel {
   }
 
   std::shared_ptr<Context> context_;
+  Target target_;
+  const PlacedGraph& placed_;
   const Node& node_;
   // Sessions share the launches, whose arguments are state.
   mutable std::mutex mutex_;
@@ -78,17 +80,36 @@ Work work_of(const Graph& graph, NodeId id) {
   return {.multiplies = node.shape.count() * each, .bytes = compulsory_bytes(graph, id)};
 }
 
+// All but its kernel and its description.
+Step step_for(const Job& job, const PlacedGraph& placed) {
+  Step step{.output = job.nodes.back(), .scratch_bytes = job.scratch_bytes};
+  for (const NodeId id : job.nodes) {
+    const Work work = work_of(placed.graph, id);
+    step.work.multiplies += work.multiplies;
+    step.work.bytes += work.bytes;
+    std::ranges::copy_if(placed.graph[id].inputs, std::back_inserter(step.reads), [&](NodeId input) {
+      const NodeId block = placed.places[input].block;
+      const auto lies_there = [&](NodeId node) { return placed.places[node].block == block; };
+      return !placed.graph[block].as<Known>() && std::ranges::none_of(job.nodes, lies_there);
+    });
+  }
+  return step;
+}
+
 class OpenClBackend final : public Backend {
  public:
   OpenClBackend(Context& context, Precision precision, HasPlan has_plan)
       : context_(context.shared_from_this()),
         precision_(precision),
         has_plan_(std::move(has_plan)),
-        stopwatch_(context) {}
+        version_(context.schedules().version()),
+        stopwatch_(context) {
+    if (precision == Precision::fast) exact_ = std::make_unique<OpenClBackend>(context, Precision::exact, has_plan_);
+  }
 
   std::string description() const override { return text(context_->name(), " (", context_->properties().name, ")"); }
   std::string plan_key() const override {
-    return text("opencl", context_->serial(), precision_ == Precision::fast ? " fast:" : ":");
+    return text("opencl", context_->serial(), '.', version_, precision_ == Precision::fast ? " fast:" : ":");
   }
   int threads() const override { return 1; }
   bool optimises() const override { return true; }
@@ -99,10 +120,10 @@ class OpenClBackend final : public Backend {
   }
 
   double timed_run(const Step& step, const Frame& frame) const override {
-    return static_cast<const NodeKernel&>(*step.kernel).timed_run(frame, stopwatch_);
+    return static_cast<const JobKernel&>(*step.kernel).timed_run(frame, stopwatch_);
   }
 
-  bool rounds() const override { return precision_ == Precision::fast; }
+  const Backend& exact() const override { return exact_ ? *exact_ : *this; }
 
   std::string refusal(const PlacedGraph& placed, NodeId id) const override try {
     if (placed.graph[id].as<Concat>()) return {};  // its pieces are written in place
@@ -116,46 +137,38 @@ class OpenClBackend final : public Backend {
 
   std::vector<Step> compile(const PlacedGraph& placed) const override {
     const bool is_specialised = specialises();
-    std::vector<size_t> ends;
+    const Fusion fusion(placed, precision_);
+    std::vector<Job> jobs;
     Compiled compiled = compile_kernels(*context_, [&](int64_t largest_group) {
-      const Target target{*context_, largest_group, is_specialised, precision_};
+      jobs = jobs_for({*context_, largest_group, is_specialised, precision_, setting("TERCEL_OPENCL_RANK", 0)}, placed,
+                      fusion);
       std::vector<KernelSource> sources;
-      ends.clear();
-      for (const NodeId id : placed.work) {
-        auto own = with_place(place_of(placed.graph[id]), [&] { return kernels_for({target, placed, id}); });
-        std::ranges::move(own, std::back_inserter(sources));
-        ends.push_back(sources.size());
-      }
+      for (Job& job : jobs) std::ranges::move(job.kernels, std::back_inserter(sources));
       return sources;
     });
 
     std::vector<Step> steps;
     size_t next = 0;
-    for (const NodeId id : placed.work) {
-      const Node& node = placed.graph[id];
+    for (const Job& job : jobs) {
       std::vector<Launch> own;
-      while (next < ends[steps.size()]) own.push_back(std::move(compiled.launches[next++]));
+      while (own.size() < job.kernels.size()) own.push_back(std::move(compiled.launches[next++]));
       const KernelSource& last = compiled.sources[next - 1];
-      Step& step = steps.emplace_back(Step{.kernel = std::make_unique<NodeKernel>(context_, node, std::move(own), last),
-                                           .output = id,
-                                           .work = work_of(placed.graph, id),
-                                           .description = last.description});
-      const auto is_in_frame = [&](NodeId input) { return !placed.graph[placed.places[input].block].as<Known>(); };
-      std::ranges::copy_if(node.inputs, std::back_inserter(step.reads), is_in_frame);
+      Step& step = steps.emplace_back(step_for(job, placed));
+      step.kernel = std::make_unique<JobKernel>(placed, step.output, std::move(own), last);
+      step.description = last.description;
     }
     return steps;
   }
 
  private:
   // A model's first plan has its sizes compiled in. Later ones share kernels that take them as arguments.
-  bool specialises() const {
-    const char* generic = std::getenv("TERCEL_OPENCL_GENERIC");
-    return !has_plan_(plan_key()) && (generic == nullptr || std::string_view(generic) != "1");
-  }
+  bool specialises() const { return !has_plan_(plan_key()) && setting("TERCEL_OPENCL_GENERIC", 0) == 0; }
 
   std::shared_ptr<Context> context_;
   Precision precision_;
   HasPlan has_plan_;
+  int64_t version_;
+  std::unique_ptr<OpenClBackend> exact_;
   mutable Stopwatch stopwatch_;
 };
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "backends/opencl/programs.hpp"
+#include "backends/opencl/schedules.hpp"
 #include "tensor/accelerator.hpp"
 
 namespace tercel::opencl {
@@ -26,6 +27,7 @@ class Context final : public Accelerator, public std::enable_shared_from_this<Co
   // The side queue that the calling thread uses, or else the context's own.
   cl_command_queue queue() const;
   Programs& programs() { return programs_; }
+  Schedules& schedules() { return schedules_; }
   // All that was ever uploaded, downloaded or mapped.
   int64_t host_bytes() const { return host_bytes_; }
 
@@ -35,6 +37,8 @@ class Context final : public Accelerator, public std::enable_shared_from_this<Co
   std::shared_ptr<DeviceStorage> import(DmaBuf memory) override;
   // Memory that kernels only read, with these bytes in it.
   std::shared_ptr<const std::byte> constant(const void* data, int64_t bytes);
+  // Memory that kernels may write too.
+  std::shared_ptr<const std::byte> zeros(int64_t bytes);
 
   void upload(const std::byte* from, std::byte* to, int64_t bytes) override;
   void copy(const Array& from, const Array& to) override;
@@ -64,6 +68,7 @@ class Context final : public Accelerator, public std::enable_shared_from_this<Co
   OwnedContext context_;
   OwnedQueue queue_;
   Programs programs_;
+  Schedules schedules_{properties_};
   std::atomic<int64_t> host_bytes_ = 0;
   std::once_flag host_trial_;
   bool shares_host_memory_ = false;

@@ -1,6 +1,5 @@
 // The primitives that compute, move or pick single elements.
 #include <algorithm>
-#include <array>
 
 #include "backends/opencl/context.hpp"
 #include "backends/opencl/expression.hpp"
@@ -39,7 +38,7 @@ void coalesce(std::span<Operand> inputs, Operand& output) {
 
 KernelSource map_kernel(const Target& target, const Expression& expression, std::vector<Operand> inputs, Operand output,
                         bool allows_vectors) {
-  coalesce(inputs, output);
+  if (!target.is_inlined) coalesce(inputs, output);
   KernelSource source(target, {"map"});
   source.set_width(allows_vectors ? width_for(output.layout.shape.back()) : 1);
   source.cover(output.layout.shape);
@@ -62,9 +61,7 @@ void define_indices(KernelSource& source, const Task& task, int axis) {
   }
   source.define("IS_CHECKED", int64_t{is_checked});
   if (!is_checked) return;
-  static constexpr std::array<std::byte, 12> zeros{};
-  const auto fault = allocate_on(&task.target.context, zeros.size());
-  task.target.context.upload(zeros.data(), fault.get(), zeros.size());
+  const Constant::Elements fault = task.target.context.zeros(12);
   source.output("fault", {.type = DType::int32, .layout = Strided::dense({3}), .constant = fault});
   source.fault = fault;
   source.fault_range = text("axis ", axis, " of ", shape);
@@ -93,9 +90,9 @@ KernelSource kernel_for(const Task& task, const Lookup& /*lookup*/) {
   Operand y = as_bits(task.output());
   coalesce({&x, 1}, y);
   KernelSource source(task.target, {"lookup"});
-  source.set_width(1);
+  source.set_width(width_for(y.layout.shape.back()));
   source.cover(y.layout.shape);
-  source.input("x", x);
+  source.input("x", x, source.width());
   source.input("table", as_bits(task.input(1)));
   source.define("HERE", "x_at(", coordinates(x.layout.rank()), ")");
   define_finish(source, {}, {}, y);
@@ -149,6 +146,7 @@ KernelSource kernel_for(const Task& task, const NonZero& /*non_zero*/) {
   const Dims& shape = task.input_node(0).shape;
   KernelSource source(task.target, {"non_zero"});
   source.set_groups(1, task.target.largest_group);
+  source.reserve_local(4 * source.group());
   source.number("count", shape.count());
   source.number("room", task.node.shape[0]);
   source.input("x", reshaped(task.input(0), {shape.count()}));
@@ -163,6 +161,7 @@ KernelSource kernel_for(const Task& task, const Suppress& rule) {
   const Dims& scores = task.input_node(1).shape;
   KernelSource source(task.target, {"parts", "suppress"});
   source.set_groups(1, task.target.largest_group);
+  source.reserve_local(4 * source.group());
   source.number("across", 1);
   source.number("parts", source.group());
   source.number("count", scores[1]);

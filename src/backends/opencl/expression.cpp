@@ -120,6 +120,10 @@ class Printer {
     return " const " + type + " v" + std::to_string(index) + " = " + value + ";";
   }
 
+  // Of the inputs that the statements so far read.
+  std::string declarations;
+  std::string loads;
+
  private:
   std::string type_of(DType type) const { return register_type(type, source_.width()); }
 
@@ -128,9 +132,13 @@ class Printer {
     if (step.op == Op::literal) return "(" + type_of(step.type) + ")(" + source_.literal(step.value, step.type) + ")";
     if (step.op != Op::input) return operation(step);
     const std::string name = "in" + std::to_string(step.arguments[0]);
-    if (!is_added_[step.arguments[0]]) source_.input(name, inputs_[step.arguments[0]], source_.width());
+    if (!is_added_[step.arguments[0]]) {
+      source_.input(name, inputs_[step.arguments[0]], source_.width());
+      declarations += name + "_t " + name + "_values[count]; ";
+      loads += name + "_values[slot] = " + name + "_load(" + name + here_ + "); ";
+    }
     is_added_[step.arguments[0]] = true;
-    return name + "_load(" + name + here_ + ")";
+    return name + "_values[slot]";
   }
 
   bool is_between_integers() const {
@@ -185,9 +193,14 @@ void define_finish(KernelSource& source, const Expression& expression, std::span
   Printer printer(source, expression, inputs, here);
   std::string code;
   for (size_t index = 0; index < expression.size(); ++index) code += printer.statement(index);
-  source.output("y", output, source.width());
+  const bool is_inlined = source.target().is_inlined;
+  is_inlined ? source.define("y_t", register_type(output.type, source.width()))
+             : source.output("y", output, source.width());
   const std::string last = expression.empty() ? "result" : "v" + std::to_string(expression.size() - 1);
-  source.define("FINISH(result)", "{", code, " const y_t stored = ", last, "; y_store(y", here, ", stored); }");
+  source.define("DECLARE_INPUTS(count)", printer.declarations);
+  source.define("LOAD_INPUTS(slot)", printer.loads);
+  source.define("FINISH_LOADED(slot, result)", "{", code, " const y_t stored = ", last, "; ",
+                is_inlined ? "return stored" : "y_store(y" + here + ", stored)", "; }");
 }
 
 }  // namespace tercel::opencl

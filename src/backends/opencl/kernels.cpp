@@ -14,13 +14,37 @@ Constant::Elements packed_for(const Context& context, const Constant& constant, 
   return constant.packed(form, pack);
 }
 
+void append(std::vector<KernelSource>& to, KernelSource kernel) { to.push_back(std::move(kernel)); }
+void append(std::vector<KernelSource>& to, std::vector<KernelSource> kernels) {
+  std::ranges::move(kernels, std::back_inserter(to));
+}
+
 bool is_window(const Node& node) { return node.integer_sum() || node.as<Pool>() || node.as<Resize>(); }
 
 }  // namespace
 
+std::optional<Task> Task::producer() const {
+  if (!fusion_ || !node.as<Dot>() || !fusion_->is_absorbed(node.inputs[0])) return std::nullopt;
+  return Task(target, placed_, node.inputs[0], fusion_);
+}
+
+Task Task::inlined() const {
+  Task task = *this;
+  task.target.is_inlined = true;
+  return task;
+}
+
+Operand Task::temporary(int number, DType type, const Dims& shape) const {
+  return {type, Strided::dense(shape), placed_.graph.size() * (1 + number) + id_};
+}
+
+DType Task::stored_type(NodeId id) const {
+  return fusion_ && fusion_->is_narrow(placed_.places[id].block) ? DType::float16 : placed_.graph[id].type;
+}
+
 Operand Task::operand(NodeId id) const {
   const Place& place = placed_.places[id];
-  Operand operand{placed_.graph[id].type, place.layout, place.block};
+  Operand operand{stored_type(id), place.layout, place.block};
   const Node& holder = placed_.graph[place.block];
   if (const Known* known = holder.as<Known>()) {
     const auto upload = [&] { return target.context.constant(known->constant->elements().get(), holder.bytes()); };
@@ -53,9 +77,23 @@ Operand as_bits(Operand operand) {
   return operand;
 }
 
+Operand as_words(Operand operand) {
+  const int64_t each = 4 / size_of(operand.type);
+  Strided& layout = operand.layout;
+  for (int axis = 0; axis + 1 < layout.rank(); ++axis) layout.strides[axis] /= each;
+  layout.shape[layout.rank() - 1] /= each;
+  layout.offset /= each;
+  operand.type = DType::uint32;
+  return operand;
+}
+
 Operand reshaped(Operand operand, const Dims& shape) {
   operand.layout = {shape, Strided::dense(shape).strides, operand.layout.offset};
   return operand;
+}
+
+bool uses_tensor_cores(const Target& target) {
+  return target.precision == Precision::fast && target.context.properties().has_tensor && target.largest_group >= 32;
 }
 
 bool takes_any_strides(const Graph& graph, const Node& node, int operand) {
@@ -75,7 +113,7 @@ std::vector<KernelSource> kernels_for(const Task& task) {
   if (task.node.as<Scatter>()) kernels.push_back(copy_kernel(task.target, task.input(0), task.output()));
   const auto add = [&](const auto& primitive) {
     if constexpr (requires { kernel_for(task, primitive); }) {
-      kernels.push_back(kernel_for(task, primitive));
+      append(kernels, kernel_for(task, primitive));
     } else {
       unsupported("OpenCL has no kernel for ", task.node.primitive_name());
     }

@@ -27,10 +27,18 @@ Launch::Launch(OwnedKernel kernel, const KernelSource& source)
   for (const cl_int number : source.arguments()) set_argument(kernel_.get(), index++, number);
 }
 
-void Launch::enqueue(const Context& context, std::byte* const* blocks, cl_command_queue queue, cl_event* event) {
+const std::byte* Launch::counters_for(Context& context, cl_command_queue queue, int64_t bytes) {
+  Constant::Elements& counters = counters_[queue];
+  if (!counters) counters = context.zeros(bytes);
+  return counters.get();
+}
+
+void Launch::enqueue(Context& context, std::byte* const* blocks, cl_command_queue queue, cl_event* event) {
   for (size_t index = 0; index < operands_.size(); ++index) {
     const Operand& operand = operands_[index];
-    const std::byte* address = operand.constant ? operand.constant.get() : blocks[operand.block];
+    const std::byte* address = operand.constant                 ? operand.constant.get()
+                               : operand.block == counter_block ? counters_for(context, queue, operand.extent_bytes())
+                                                                : blocks[operand.block];
     if (address == addresses_[index]) continue;
     addresses_[index] = nullptr;
     const auto [buffer, offset] = context.locate(address);

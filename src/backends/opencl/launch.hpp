@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "backends/opencl/context.hpp"
@@ -14,12 +15,15 @@ class Launch {
   Launch(OwnedKernel kernel, const KernelSource& source);
 
   // One thread at a time.
-  void enqueue(const Context& context, std::byte* const* blocks, cl_command_queue queue, cl_event* event = nullptr);
+  void enqueue(Context& context, std::byte* const* blocks, cl_command_queue queue, cl_event* event = nullptr);
 
  private:
+  const std::byte* counters_for(Context& context, cl_command_queue queue, int64_t bytes);
+
   OwnedKernel kernel_;
   std::vector<Operand> operands_;
   std::vector<const std::byte*> addresses_;
+  std::map<cl_command_queue, Constant::Elements> counters_;
   size_t items_;
   size_t group_;
 };

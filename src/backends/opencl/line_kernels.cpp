@@ -1,4 +1,4 @@
-// The primitives that work along an axis or a sequence.
+// The primitives that work along an axis, and recurrent cells.
 #include <algorithm>
 #include <bit>
 #include <limits>
@@ -32,15 +32,16 @@ void add_ends(KernelSource& source, const Task& task, const Dims& lines, bool sh
 // A kernel that begins with lines.cl. A line is cut into parts until the device is full, and neighbouring items read
 // neighbouring elements.
 KernelSource line_kernel(const Task& task, std::string_view body, const Dims& lines, bool shrinks) {
-  constexpr int64_t items_per_unit = 512;
   constexpr int64_t longest_part = 1024;  // which bounds the rounding of a sum
   const int64_t count = lines[0] * lines[2];
   const int64_t group = task.target.largest_group;
-  const int64_t filling = ceil_div(task.target.context.properties().compute_units * items_per_unit, count);
+  const int64_t filling =
+      static_cast<int64_t>(std::bit_floor<uint64_t>(task.target.context.properties().compute_units * group / count));
   const int64_t wanted = std::max({filling, lines[1] / longest_part, int64_t{lines[2] == 1 ? 32 : 1}});
   const int64_t parts = power_of_two_from(std::min({group, wanted, lines[1] / 4}));
   KernelSource source(task.target, {"parts", "lines", body});
   source.set_groups(ceil_div(count, group / parts), group);
+  source.reserve_local(8 * group);
   source.number("parts", parts);
   source.number("across", lines[2] == 1 ? 1 : group / parts);
   source.number("lines", count);
@@ -104,53 +105,30 @@ KernelSource kernel_for(const Task& task, const RunningSum& sum) {
   return source;
 }
 
-KernelSource kernel_for(const Task& task, const Sort& sort) {
+std::vector<KernelSource> kernel_for(const Task& task, const Sort& sort) {
+  constexpr int64_t runs_merged = 32;
   const Dims& shape = task.node.shape;
   const Dims lines = lines_of(task, shape.rank() - 1, shape.rank());
-  KernelSource source(task.target, {"sort"});
-  source.set_width(1);
-  source.cover({lines[0], lines[1]});
-  source.define("DESCENDING", int64_t{sort.descending});
-  source.number("length", lines[1]);
-  source.number("count", shape.back());
-  source.input("x", reshaped(task.input(0), lines));
-  source.output("y", reshaped(task.output(), {lines[0], shape.back()}));
-  return source;
-}
-
-KernelSource kernel_for(const Task& task, const Attention& rule) {
-  const Dims& shape = task.node.shape;
-  const Dims& keys = task.input_node(1).shape;
-  const int64_t group = std::min<int64_t>(task.target.largest_group, 128);
-  const int64_t rows = std::min<int64_t>(group, 8);
-  const int64_t terms = width_for(keys[3]);
-  KernelSource source(task.target, {"parts", "attention"});
-  source.set_width(width_for(shape[3]));
-  const int64_t row_tiles = ceil_div(shape[1], rows);
-  const int64_t column_tiles = ceil_div(shape[3], group / rows * source.width());
-  source.set_groups(shape[0] * shape[2] * row_tiles * column_tiles, group);
-  source.define("ROWS", rows);
-  source.define("TERMS", terms);
-  source.define("across", 1);
-  source.define("parts", group / rows);
-  source.define("HAS_BIAS", int64_t{task.node.inputs.size() > 3});
-  source.define("ZEROES_NAN", int64_t{rule.zeroes_nan});
-  source.define("SCALE", source.literal(rule.scale, DType::float32));
-  source.numbers({{"rows", shape[1]},
-                  {"heads", shape[2]},
-                  {"columns", shape[3]},
-                  {"count", keys[1]},
-                  {"depth", keys[3]},
-                  {"sharing", shape[2] / keys[2]},
-                  {"horizon", std::min(rule.horizon, keys[1])},
-                  {"row_tiles", row_tiles},
-                  {"column_tiles", column_tiles}});
-  source.input("queries", task.input(0), terms);
-  source.input("keys", task.input(1), terms);
-  source.input("values", task.input(2), source.width());
-  if (task.node.inputs.size() > 3) source.input("bias", task.input(3));
-  define_finish(source, {}, {}, task.output());
-  return source;
+  const Dims places{lines[0], lines[1]};
+  std::vector<KernelSource> passes;
+  for (int64_t run = 1; passes.empty() || run < lines[1]; run *= runs_merged) {
+    const int pass = static_cast<int>(passes.size());
+    const bool is_last = run * runs_merged >= lines[1];
+    KernelSource& source = passes.emplace_back(KernelSource(task.target, {"sort"}));
+    source.set_width(1);
+    source.cover(places);
+    source.define("DESCENDING", int64_t{sort.descending});
+    source.numbers({{"length", lines[1]},
+                    {"count", is_last ? shape.back() : lines[1]},
+                    {"run", run},
+                    {"span", is_last ? lines[1] : run * runs_merged}});
+    source.input("x", reshaped(task.input(0), lines));
+    if (pass > 0) source.input("order", task.temporary(1 - pass % 2, DType::int32, places));
+    source.define("ORDER(i)", pass > 0 ? "order[order_at(c0, i)]" : "(i)");
+    source.output("y", is_last ? reshaped(task.output(), {lines[0], shape.back()})
+                               : task.temporary(pass % 2, DType::int32, places));
+  }
+  return passes;
 }
 
 KernelSource kernel_for(const Task& task, const Recurrent& rule) {

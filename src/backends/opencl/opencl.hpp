@@ -3,12 +3,13 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "plan/backend.hpp"
 #include "tensor/accelerator.hpp"
-#include "tercel/session.hpp"
+#include "tercel/tune.hpp"
 
 namespace tercel::opencl {
 
@@ -25,5 +26,9 @@ void* native_queue(const Accelerator& accelerator);
 // Whether the model has a plan already from a backend with this key.
 using HasPlan = std::function<bool(const std::string& plan_key)>;
 std::unique_ptr<Backend> make_backend(Accelerator& accelerator, Precision precision, HasPlan has_plan);
+
+// Tunes the products that `run` launches on this thread. Nothing if it launches no kernel at all.
+std::optional<Tuned> tune(const std::function<void()>& run, double seconds,
+                          const std::function<void(double)>& progress);
 
 }  // namespace tercel::opencl

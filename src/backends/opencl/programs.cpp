@@ -9,7 +9,6 @@
 namespace tercel::opencl {
 namespace {
 
-constexpr const char* options = "-cl-std=CL1.2 -cl-denorms-are-zero -w";
 // Past this, the table starts anew. A program lives on for as long as a plan has one of its kernels.
 constexpr size_t most_entries = 4096;
 
@@ -27,7 +26,7 @@ std::string binary_of(cl_program program) {
 
 }  // namespace
 
-OwnedProgram Programs::load(const std::string& key) const {
+OwnedProgram Programs::load(const std::string& key, const char* options) const {
   const std::optional<std::string> binary = load_cached(key);
   if (!binary) return nullptr;
   const size_t size = binary->size();
@@ -38,7 +37,7 @@ OwnedProgram Programs::load(const std::string& key) const {
   return program;
 }
 
-OwnedProgram Programs::compile(const std::string& source) const {
+OwnedProgram Programs::compile(const std::string& source, const char* options) const {
   const char* characters = source.c_str();
   OwnedProgram program(checked("create a program", api().clCreateProgramWithSource, context_, 1, &characters, nullptr));
   const cl_int status = api().clBuildProgram(program.get(), 1, &device_.id, options, nullptr, nullptr);
@@ -50,34 +49,42 @@ OwnedProgram Programs::compile(const std::string& source) const {
   return program;
 }
 
-OwnedProgram Programs::build(const std::string& source) {
+OwnedProgram Programs::build(const std::string& source, const char* options) {
   const std::string key = text(device_.identity, options, '\n', source, '\0');
-  if (OwnedProgram program = load(key)) {
+  if (OwnedProgram program = load(key, options)) {
     ++loaded_;
     return program;
   }
-  OwnedProgram program = compile(source);
+  OwnedProgram program = compile(source, options);
   ++compiled_;
   if (const std::string binary = binary_of(program.get()); !binary.empty()) store_cached(key, binary);
   return program;
+}
+
+void Programs::add(std::span<const KernelSource> sources, std::span<const std::string> keys, std::string_view options) {
+  std::unordered_map<std::string, Entry> added;
+  const auto program = std::make_shared<OwnedProgram>();
+  std::string definitions;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (sources[i].options != options || entries_.contains(keys[i]) || added.contains(keys[i])) continue;
+    const std::string name = text(sources[i].template_name(), '_', added.size());
+    added[keys[i]] = {program, name};
+    definitions += sources[i].definition(name);
+  }
+  *program = build(text("#define HAS_PTX ", int{device_.has_ptx}, "\n#define HAS_TENSOR ", int{device_.has_tensor},
+                        '\n', template_text("common"), template_text("vendor"), definitions),
+                   text("-cl-std=CL1.2 -cl-denorms-are-zero -w", options).c_str());
+  entries_.merge(added);
 }
 
 std::vector<OwnedKernel> Programs::kernels(std::span<const KernelSource> sources) {
   const std::scoped_lock lock(mutex_);
   if (entries_.size() > most_entries) entries_.clear();
   std::vector<std::string> keys;
-  std::unordered_map<std::string, Entry> added;
-  const auto program = std::make_shared<OwnedProgram>();
-  std::string definitions;
-  for (const KernelSource& source : sources) {
-    const std::string& key = keys.emplace_back(source.key());
-    if (entries_.contains(key) || added.contains(key)) continue;
-    const std::string name = text(source.template_name(), '_', added.size());
-    added[key] = {program, name};
-    definitions += source.definition(name);
+  for (const KernelSource& source : sources) keys.push_back(source.key());
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (!entries_.contains(keys[i])) add(sources, keys, sources[i].options);
   }
-  if (!added.empty()) *program = build(text(template_text("common"), definitions));
-  entries_.merge(added);
 
   std::vector<OwnedKernel> kernels;
   for (const std::string& key : keys) {

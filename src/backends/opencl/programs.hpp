@@ -19,7 +19,8 @@ class Programs {
  public:
   Programs(cl_context context, const Properties& device) : context_(context), device_(device) {}
 
-  // A new kernel object for each source. The texts that are new become one program, from the disk if it is there.
+  // A new kernel object for each source. The texts that are new become one program for each set of options, from the
+  // disk if it is there.
   std::vector<OwnedKernel> kernels(std::span<const KernelSource> sources);
 
   // How many programs came from their source, and how many from the disk.
@@ -33,9 +34,11 @@ class Programs {
   };
 
   // Null on any failure.
-  OwnedProgram load(const std::string& key) const;
-  OwnedProgram compile(const std::string& source) const;
-  OwnedProgram build(const std::string& source);
+  OwnedProgram load(const std::string& key, const char* options) const;
+  OwnedProgram compile(const std::string& source, const char* options) const;
+  OwnedProgram build(const std::string& source, const char* options);
+  // Compiles those of the sources that are new, and whose `options` are these.
+  void add(std::span<const KernelSource> sources, std::span<const std::string> keys, std::string_view options);
 
   cl_context context_;
   const Properties& device_;

@@ -23,17 +23,33 @@ void check_size(int64_t size) {
     unsupported("OpenCL kernels count elements in 32 bits, which ", size, " exceeds");
 }
 
-// Whether each vector that a kernel takes of it lies in one aligned piece.
-bool is_vector(const Operand& operand, int64_t width) {
-  const Strided& layout = operand.layout;
-  bool fits = width > 1 && layout.shape.back() > 1 && layout.strides.back() == 1 && layout.offset % width == 0 &&
-              width * size_of(operand.type) <= device_alignment;
+std::string pointer_to(const Operand& operand) {
+  return (operand.is_written ? "global " : "global const ") +
+         (operand.type == DType::float16 ? "half" : register_type(operand.type)) + "*";
+}
+
+}  // namespace
+
+bool is_in_vectors(const Strided& layout, int64_t width) {
+  bool fits = layout.shape.back() > 1 && layout.strides.back() == 1 && layout.offset % width == 0;
   for (int axis = 0; axis + 1 < layout.rank(); ++axis)
     fits &= layout.shape[axis] == 1 || layout.strides[axis] % width == 0;
   return fits;
 }
 
-}  // namespace
+int64_t Operand::start_bytes() const {
+  int64_t first = layout.offset;
+  for (int axis = 0; axis < layout.rank(); ++axis)
+    first += std::min<int64_t>(layout.strides[axis], 0) * (layout.shape[axis] - 1);
+  return first * size_of(type);
+}
+
+int64_t Operand::extent_bytes() const {
+  int64_t last = layout.offset;
+  for (int axis = 0; axis < layout.rank(); ++axis)
+    last += std::max<int64_t>(layout.strides[axis], 0) * (layout.shape[axis] - 1);
+  return (last + 1) * size_of(type);
+}
 
 std::string_view template_text(std::string_view name) {
   static const std::map<std::string_view, std::string_view> templates{
@@ -105,15 +121,62 @@ void KernelSource::output(std::string_view name, const Operand& operand, int64_t
   add_array(name, operand, width, true);
 }
 
+void KernelSource::add_buffer(const std::string& name, const Operand& operand, bool is_restricted) {
+  operands_.push_back(operand);
+  buffer_parameters_ += (buffer_parameters_.empty() ? "" : ", ") + pointer_to(operand);
+  buffer_parameters_ += (is_restricted ? " RESTRICT " : " ") + name + "_buffer, const long " + name + "_offset";
+}
+
+std::string KernelSource::call(const KernelSource& callee, bool is_shared) {
+  const bool is_inlined = callee.target_.is_inlined;
+  const std::string name = text(callee.template_name(), '_', std::hex, std::hash<std::string>()(callee.key()), '_',
+                                callee.groups_, is_shared ? "_shared" : "");
+  if (!functions_.contains(name)) {
+    const std::string head = text("static __attribute__((", is_shared ? "noinline" : "always_inline",
+                                  is_inlined ? ")) y_t " : ")) void ", name);
+    const std::string opening =
+        is_inlined ? ", int c0, int c1, int c2, int c3) {\n"
+                   : text(", uint own_group, local ulong4* local_room) {\n  const int group_id = min(own_group, ",
+                          callee.groups_ - 1, "u);\n");
+    // Oclgrind fails on a function with restricted pointers that is inlined.
+    functions_[name] = text("#ifndef HAS_", name, "\n#define HAS_", name, '\n',
+                            callee.function(is_shared ? "restrict" : "", head, opening), "#endif\n");
+  }
+  reserve_local(callee.local_bytes_);
+  const auto arguments = [&](const Operand& operand) {
+    return text("(", pointer_to(operand), ")", take(operand), ", ", operand.layout.offset, ", ");
+  };
+  std::string code = name + '(';
+  for (const Operand& operand : callee.operands_) code += is_inlined ? forward(operand) : arguments(operand);
+  return code;
+}
+
+std::string KernelSource::forward(const Operand& operand) {
+  const std::string name = text("taken", operands_.size());
+  add_buffer(name, operand, /*is_restricted=*/true);
+  return text(name, "_buffer, ", name, "_offset, ");
+}
+
+std::string KernelSource::take(const Operand& operand) {
+  const auto is_same = [&](const Operand& own) {
+    return own.constant == operand.constant && (own.constant || own.block == operand.block);
+  };
+  const size_t number = std::ranges::find_if(operands_, is_same) - operands_.begin();
+  const std::string name = text("taken", number);
+  if (number == operands_.size())
+    add_buffer(name, {DType::uint8, {}, operand.block, operand.constant, true}, /*is_restricted=*/false);
+  return text('(', name, "_buffer + ", name, "_offset)");
+}
+
 void KernelSource::add_array(std::string_view name, const Operand& operand, int64_t width, bool is_written) {
   need(operand.type);
-  operands_.push_back(operand);
   const std::string x(name);
+  Operand marked = operand;
+  marked.is_written = is_written;
+  add_buffer(x, marked, /*is_restricted=*/true);
   const bool is_half = operand.type == DType::float16;
   const std::string memory = is_written ? "global " : "global const ";
-  const std::string pointer = memory + (is_half ? "half" : register_type(operand.type)) + "* restrict " + x;
-  buffer_parameters_ += (buffer_parameters_.empty() ? "" : ", ") + pointer + "_buffer, const long " + x + "_offset";
-  declarations_ += "  " + pointer + " = " + x + "_buffer + " + x + "_offset;\n";
+  declarations_ += "  " + pointer_to(marked) + " " + x + " = " + x + "_buffer + " + x + "_offset;\n";
 
   const Strided& layout = operand.layout;
   int64_t reach = 0;
@@ -138,12 +201,13 @@ void KernelSource::add_array(std::string_view name, const Operand& operand, int6
     const std::string value = width > 1 ? "(v).s" + lane : "(v)";
     return is_half ? "vstore_half(" + value + ", " + position(lane) + ", " + x + ")" : load(lane) + " = " + value;
   };
-  const bool is_whole = is_vector(operand, width);
+  const bool is_whole = width > 1 && width * size_of(operand.type) <= device_alignment && is_in_vectors(layout, width);
   const bool repeats = layout.shape.back() == 1 || layout.strides.back() == 0;
-  const std::string whole = "(*(" + memory + type + "*)(" + x + " + (p)))";
+  const std::string whole = "(*(" + memory + (is_half ? "ushort4" : type) + "*)(" + x + " + (p)))";
   if (is_whole && is_half) {
-    define(x + "_load(p)", "vloada_half4(0, ", x, " + (p))");
-    if (is_written) define(x + "_store(p, v)", "vstorea_half4(v, 0, ", x, " + (p))");
+    // NVIDIA's vloada_half4 takes the halves one by one.
+    define(x + "_load(p)", "half_of4", whole);
+    if (is_written) define(x + "_store(p, v)", whole, " = half_bits4(v)");
     return;
   }
   define(x + "_load(p)", is_whole ? whole : "((" + type + ")(" + joined(repeats ? 1 : width, ", ", load) + "))");
@@ -158,11 +222,12 @@ void KernelSource::set_groups(int64_t groups, int64_t group) {
 }
 
 void KernelSource::cover(const Dims& shape) {
+  if (target_.is_inlined) return define("COORDINATES");
   const int64_t items = shape.count() / width_;
-  const int64_t group = std::min<int64_t>(target_.largest_group, 128);
+  const int64_t group = target_.largest_group;
   number("items", items);
   set_groups(ceil_div(items, group), group);
-  std::string code = "int rest = get_global_id(0); if (rest >= items) return;";
+  std::string code = "int rest = group_id * GROUP + OWN_ITEM; if (rest >= items) return;";
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     const bool is_last = axis == shape.rank() - 1;
     const std::string size = "n" + std::to_string(axis);
@@ -179,8 +244,18 @@ std::string KernelSource::key() const {
 }
 
 std::string KernelSource::definition(std::string_view name) const {
-  std::string code = text('\n', macros_, "kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void ", name, '(',
-                          buffer_parameters_, number_parameters_, ") {\n", declarations_);
+  const std::string room =
+      local_bytes_ == 0 ? "* local_room = 0" : text(" local_room[", ceil_div(local_bytes_, 32), ']');
+  return function("restrict", text("kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void ", name),
+                  text(") {\n  local ulong4", room, ";\n  const int group_id = get_group_id(0);\n"));
+}
+
+std::string KernelSource::function(std::string_view restriction, std::string_view head,
+                                   std::string_view opening) const {
+  std::string callees;
+  for (const auto& [name, callee] : functions_) callees += callee;
+  std::string code = text("\n#define RESTRICT ", restriction, '\n', macros_, head, '(', buffer_parameters_,
+                          number_parameters_, opening, declarations_);
   for (const std::string_view body : templates_) code += template_text(body);
   code += "}\n";
   constexpr std::string_view directive = "#define ";
@@ -189,7 +264,7 @@ std::string KernelSource::definition(std::string_view name) const {
     at += directive.size();
     endings += "#undef " + code.substr(at, code.find_first_of(" (", at) - at) + '\n';
   }
-  return code + endings;
+  return callees + code + endings;
 }
 
 }  // namespace tercel::opencl

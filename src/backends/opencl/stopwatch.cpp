@@ -1,35 +1,45 @@
 #include "backends/opencl/stopwatch.hpp"
 
 #include <algorithm>
-#include <array>
-#include <limits>
+#include <utility>
+#include <vector>
 
 namespace tercel::opencl {
 
-double Stopwatch::seconds_of(Launch& launch, std::byte* const* blocks) {
+double Stopwatch::seconds_of(Launch& launch, std::byte* const* blocks, int repeats, Launch* before) {
   if (!queue_) {
     queue_.reset(checked("create a queue", api().clCreateCommandQueue, context_.handle(), context_.properties().id,
                          CL_QUEUE_PROFILING_ENABLE));
   }
   context_.finish();
-  cl_event event = nullptr;
-  launch.enqueue(context_, blocks, queue_.get(), &event);
-  const OwnedEvent owned(event);
+  if (before) before->enqueue(context_, nullptr, queue_.get());
+  std::vector<OwnedEvent> events;
+  for (int repeat = 0; repeat < repeats; ++repeat) {
+    cl_event event = nullptr;
+    launch.enqueue(context_, blocks, queue_.get(), repeat == 0 || repeat + 1 == repeats ? &event : nullptr);
+    events.emplace_back(event);
+  }
   check(api().clFinish(queue_.get()), "finish its work");
-  const auto nanoseconds = [&](cl_profiling_info moment) {
+  const auto nanoseconds = [&](const OwnedEvent& event, cl_profiling_info moment) {
     cl_ulong time = 0;
-    return api().clGetEventProfilingInfo(event, moment, sizeof time, &time, nullptr) == CL_SUCCESS ? time : 0;
+    return api().clGetEventProfilingInfo(event.get(), moment, sizeof time, &time, nullptr) == CL_SUCCESS ? time : 0;
   };
-  const cl_ulong start = nanoseconds(CL_PROFILING_COMMAND_START);
-  const cl_ulong end = nanoseconds(CL_PROFILING_COMMAND_END);
-  return start > 0 && end > start ? static_cast<double>(end - start) * 1e-9 : 0;
+  const cl_ulong start = nanoseconds(events.front(), CL_PROFILING_COMMAND_START);
+  const cl_ulong end = nanoseconds(events.back(), CL_PROFILING_COMMAND_END);
+  return start > 0 && end > start ? static_cast<double>(end - start) * 1e-9 / repeats : 0;
+}
+
+double Stopwatch::seconds_in_a_row(Launch& launch, std::byte* const* blocks) {
+  constexpr double long_seconds = 1e-3;
+  const double alone = std::min(seconds_of(launch, blocks), seconds_of(launch, blocks));
+  if (alone > long_seconds) return alone;
+  const auto attempt = [&] { return seconds_of(launch, blocks, 8, &peaks().busy); };
+  return std::min({attempt(), attempt(), attempt()});
 }
 
 // Each item reads and writes 16 bytes, and does 32 multiplies a round.
-double Stopwatch::best_seconds(int64_t items, int64_t rounds) {
-  const Operand floats{DType::float32, Strided::dense({4 * items})};
-  const auto memory = allocate_on(&context_, 16 * items);
-  const std::array blocks{memory.get()};
+Stopwatch::Load Stopwatch::load(int64_t items, int64_t rounds) {
+  const Operand floats{.layout = Strided::dense({4 * items}), .constant = allocate_on(&context_, 16 * items)};
   Compiled compiled = compile_kernels(context_, [&](int64_t group) {
     KernelSource source({context_, group, /*is_specialised=*/false}, {"peak"});
     source.set_width(4);
@@ -38,20 +48,25 @@ double Stopwatch::best_seconds(int64_t items, int64_t rounds) {
     source.output("y", floats, 4);
     return std::vector{source};
   });
-  double best = std::numeric_limits<double>::infinity();
-  for (int attempt = 0; attempt < 4; ++attempt) best = std::min(best, seconds_of(compiled.launches[0], blocks.data()));
-  return best;
+  const auto attempt = [&] { return seconds_of(compiled.launches[0], nullptr); };
+  const double seconds = std::min({attempt(), attempt(), attempt(), attempt()});
+  return {std::move(compiled.launches[0]), seconds};
+}
+
+Stopwatch::Peaks& Stopwatch::peaks() {
+  if (peaks_) return *peaks_;
+  constexpr int64_t rounds = 256;
+  // A simulator would need minutes to be filled.
+  constexpr int64_t few = 256;
+  const int64_t items = load(few, rounds).seconds > 5e-3 ? few : context_.properties().compute_units * 8192;
+  Load busy = load(items, rounds);
+  return peaks_.emplace(Peaks{std::move(busy.launch), busy.seconds / static_cast<double>(items * rounds * 32),
+                              load(8 * items, 0).seconds / static_cast<double>(8 * items * 32), load(1, 0).seconds});
 }
 
 double Stopwatch::floor_seconds(const Work& work) {
-  if (!seconds_per_multiply_) {
-    constexpr int64_t rounds = 256;
-    const int64_t items = context_.properties().compute_units * 8192;
-    seconds_per_byte_ = best_seconds(8 * items, 0) / static_cast<double>(8 * items * 32);
-    seconds_per_multiply_ = best_seconds(items, rounds) / static_cast<double>(items * rounds * 32);
-  }
-  return std::max(static_cast<double>(work.multiplies) * *seconds_per_multiply_,
-                  static_cast<double>(work.bytes) * seconds_per_byte_);
+  return std::max(static_cast<double>(work.multiplies) * peaks().seconds_per_multiply,
+                  static_cast<double>(work.bytes) * peaks().seconds_per_byte);
 }
 
 }  // namespace tercel::opencl

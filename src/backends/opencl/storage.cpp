@@ -154,6 +154,12 @@ std::shared_ptr<const std::byte> Context::constant(const void* data, int64_t byt
   return {storage, storage->address};
 }
 
+std::shared_ptr<const std::byte> Context::zeros(int64_t bytes) {
+  const std::vector<std::byte> data(bytes);
+  const auto storage = Storage::make(*this, create(CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, bytes, data.data()));
+  return {storage, storage->address};
+}
+
 // Many drivers take a host pointer and then work on a copy. Only a trial tells.
 bool Context::shares_host_memory() {
   struct alignas(shared_page) Page {

@@ -1,55 +1,12 @@
-// The primitives that move a window over an image.
-#include <algorithm>
-#include <cmath>
-
+// The windows that keep channels apart.
 #include "backends/opencl/context.hpp"
 #include "backends/opencl/expression.hpp"
-#include "backends/opencl/kernels.hpp"
-#include "backends/opencl/schedule.hpp"
-#include "base/arithmetic.hpp"
+#include "backends/opencl/weights.hpp"
+#include "backends/opencl/windows.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel::opencl {
 namespace {
-
-// Fills in taps.cl.
-void define_taps(KernelSource& source, const Task& task, const Window& window) {
-  bool is_padded = false;
-  for (int i = 0; i < 2; ++i) {
-    const WindowAxis& axis = window[i];
-    const std::string name = i == 0 ? "row" : "column";
-    const int64_t size = task.input_node(0).shape[i + 1];
-    const int64_t end = (task.node.shape[i + 1] - 1) * axis.stride + axis.reach() - axis.before;
-    source.numbers({{name + "_count", size},
-                    {name + "_taps", axis.size},
-                    {name + "_stride", axis.stride},
-                    {name + "_dilation", axis.dilation},
-                    {name + "_before", axis.before}});
-    if (task.node.as<Pool>()) source.number(name + "_after", axis.after);
-    axis.spread > 1 ? source.number(name + "_spread", axis.spread) : source.define(name + "_spread", 1);
-    is_padded |= axis.before > 0 || end > size || axis.spread > 1;
-  }
-  source.define("IS_PADDED", int64_t{is_padded});
-  source.description += text(' ', window[0].size, 'x', window[1].size);
-}
-
-// Fills in sums.cl.
-void define_sums(KernelSource& source, const Task& task, const Operand& weights) {
-  const bool is_half = weights.type == DType::float16;
-  source.input("weights", is_half ? as_bits(weights) : weights, source.width());
-  source.define("WIDEN_WEIGHT", is_half ? "WIDE(half_of)" : "");
-  const DType image = task.input_node(0).type;
-  const IntegerSum& integer = *task.node.integer_sum();
-  source.define("IS_INTEGER", int64_t{!is_float(image)});
-  source.define("IS_SCALED", int64_t{integer.is_scaled});
-  source.define("SUM", image == DType::float64 ? "double"
-                       : is_float(image)       ? "float"
-                       : image == DType::int16 ? "ulong"
-                                               : "uint");
-  source.input("bias", task.input(2), source.width());
-  if (integer.is_scaled) source.input("scales", task.input(3), source.width());
-  if (!is_float(image)) source.numbers({{"image_zero", integer.image_zero}, {"weight_zero", integer.weight_zero}});
-}
 
 void finish_window(KernelSource& source, const Task& task) {
   define_finish(source, task.node.expression, task.expression_inputs(), task.output());
@@ -61,57 +18,6 @@ KernelSource pixel_kernel(const Task& task, std::initializer_list<std::string_vi
   source.set_width(width_for(task.node.shape[3]));
   source.cover(task.node.shape);
   return source;
-}
-
-// Null if one of them is too large.
-Constant::Elements upload_halves(Context& context, std::span<const float> floats) {
-  constexpr float largest_half = 65504;
-  if (std::ranges::any_of(floats, [](float x) { return std::abs(x) > largest_half; })) return nullptr;
-  std::vector<Half> halves(floats.size());
-  std::ranges::transform(floats, halves.begin(), [](float x) { return static_cast<Half>(x); });
-  return context.constant(halves.data(), std::ssize(halves) * size_of(DType::float16));
-}
-
-// As [matrices, groups, taps * depth, outputs of a group]. Constants are packed in that order.
-Operand dot_weights(const Task& task, int64_t groups) {
-  Strided layout = task.input_layout(1);
-  if (layout.strides[0] == 0) layout.shape[0] = 1;
-  layout.shape[1] /= groups;
-  layout.shape.insert(1, groups);
-  layout.strides.insert(1, layout.strides[1] * layout.shape[2]);
-  layout = layout.transposed({0, 1, 3, 4, 5, 2});
-  const Dims flat{layout.shape[0], groups, layout.shape.slice(2, 5).count(), layout.shape[5]};
-  const Constant* constant = task.input_constant(1);
-  if (!constant) {
-    Operand weights = task.input(1);
-    weights.layout = {flat,
-                      {layout.strides[0], layout.strides[1], task.input_layout(1).is_dense() ? 1 : layout.strides[4],
-                       layout.strides[5]},
-                      layout.offset};
-    return weights;
-  }
-
-  const Strided dense = Strided::dense(layout.shape);
-  const auto packed_as = [&](DType type) {
-    std::vector<int64_t> form{static_cast<int64_t>(type), layout.offset};
-    for (const Dims& numbers : {layout.shape, layout.strides}) form.insert(form.end(), numbers.begin(), numbers.end());
-    const auto pack = [&] {
-      const int64_t count = layout.shape.count();
-      const int64_t bytes = count * size_of(constant->type());
-      const Constant::Elements elements = constant->elements();
-      const auto ordered = allocate_bytes(bytes);
-      copy_elements({constant->type(), layout, const_cast<std::byte*>(elements.get())},
-                    {constant->type(), dense, ordered.get()});
-      if (type != DType::float16) return task.target.context.constant(ordered.get(), bytes);
-      return upload_halves(task.target.context,
-                           {reinterpret_cast<const float*>(ordered.get()), static_cast<size_t>(count)});
-    };
-    return Operand{.type = type, .layout = Strided::dense(flat), .constant = task.packed(1, std::move(form), pack)};
-  };
-  if (task.target.precision == Precision::fast && constant->type() == DType::float32) {
-    if (Operand halves = packed_as(DType::float16); halves.constant) return halves;
-  }
-  return packed_as(constant->type());
 }
 
 void define_resampling(KernelSource& source, const std::string& name, const Resampling& table) {
@@ -127,73 +33,67 @@ void define_resampling(KernelSource& source, const std::string& name, const Resa
 
 }  // namespace
 
-KernelSource kernel_for(const Task& task, const Dot& dot) {
-  const Operand weights = dot_weights(task, dot.groups);
-  const Dims& shape = task.node.shape;
-  const int64_t matrices = weights.layout.shape[0];
-  const int64_t depth = task.input_node(1).shape[4];
-  const int64_t outputs = weights.layout.shape[3];
-  const Product product{.count = matrices * dot.groups,
-                        .pixels = shape.slice(0, 3).count() / matrices,
-                        .outputs = outputs,
-                        .taps = dot.window[0].size * dot.window[1].size,
-                        .depth = depth,
-                        .width = width_for(outputs),
-                        .terms = width_for(depth),
-                        .sum_bytes = size_of(task.input_node(2).type)};
-  const Schedule schedule = choose_schedule(product, task.target);
-  const int64_t pixel_tiles = schedule.pixel_tiles(product);
-  const int64_t output_tiles = schedule.output_tiles(product);
+bool is_of_words(const Task& task) {
+  const auto holds = [](DType type, int32_t zero) {
+    return size_of(type) == 1 && zero >= integer_range(type).first && zero <= integer_range(type).second;
+  };
+  const IntegerSum& integer = *task.node.integer_sum();
+  return holds(task.input_node(0).type, integer.image_zero) && holds(task.input_node(1).type, integer.weight_zero) &&
+         task.input_constant(1) && task.input_node(1).shape.back() % 4 == 0 && is_in_vectors(task.input_layout(0), 4);
+}
 
-  KernelSource source(task.target,
-                      {"taps", "sums", "dot_tile", schedule.chunk > 0 ? "dot_staged" : "dot_direct", "dot"});
-  source.set_width(product.width);
-  source.set_groups(product.count * pixel_tiles * output_tiles, schedule.group());
-  source.define("TERMS", product.terms);
-  source.define("PIXELS", schedule.pixels);
-  source.define("VECTORS", schedule.vectors);
-  source.define("IS_SPLIT", int64_t{schedule.is_split});
-  source.define("LOCAL_VECTORS",
-                std::max(schedule.is_split ? schedule.pixels * schedule.group() : 0, schedule.staged_vectors()));
-  if (schedule.chunk > 0) {
-    source.define("CHUNK", schedule.chunk);
-    source.define("TILE_PIXELS", schedule.down * schedule.pixels);
-    source.define("TILE_VECTORS", schedule.across * schedule.vectors);
+void define_taps(KernelSource& source, const Window& window, const Dims& image, const Dims& result) {
+  constexpr int64_t most_unrolled = 49;
+  bool is_padded = false;
+  for (int i = 0; i < 2; ++i) {
+    const WindowAxis& axis = window[i];
+    const std::string name = i == 0 ? "row" : "column";
+    const int64_t size = image[i + 1];
+    const int64_t end = (result[i + 1] - 1) * axis.stride + axis.reach() - axis.before;
+    source.numbers({{name + "_count", size},
+                    {name + "_taps", axis.size},
+                    {name + "_stride", axis.stride},
+                    {name + "_dilation", axis.dilation},
+                    {name + "_before", axis.before}});
+    axis.spread > 1 ? source.number(name + "_spread", axis.spread) : source.define(name + "_spread", 1);
+    is_padded |= axis.before > 0 || end > size || axis.spread > 1;
   }
-  source.numbers({{"across", schedule.across},
-                  {"down", schedule.down},
-                  {"parts", schedule.parts},
-                  {"pixel_tiles", pixel_tiles},
-                  {"output_tiles", output_tiles},
-                  {"groups", dot.groups},
-                  {"pixels", product.pixels},
-                  {"n1", shape[1]},
-                  {"n2", shape[2]},
-                  {"outputs", outputs},
-                  {"depth", depth}});
-  define_taps(source, task, dot.window);
-  define_sums(source, task, weights);
-  source.input("x", task.input(0), product.terms);
+  source.define("IS_PADDED", int64_t{is_padded});
+  const bool unrolls = source.target().is_specialised && window[0].size * window[1].size <= most_unrolled;
+  source.define("UNROLL_TAPS", unrolls ? "UNROLLED" : "");
+  source.description += text(' ', window[0].size, 'x', window[1].size);
+}
+
+void define_sums(KernelSource& source, const Task& task, bool has_words) {
+  const auto sign = [&](size_t input) { return is_unsigned(task.input_node(input).type) ? "u" : "s"; };
+  if (has_words) source.define("BYTE_PRODUCTS", "bytes_", sign(0), sign(1));
+  const DType image = task.input_node(0).type;
+  const IntegerSum& integer = *task.node.integer_sum();
+  source.define("IS_INTEGER", int64_t{!is_float(image)});
+  source.define("IS_SCALED", int64_t{integer.is_scaled});
+  source.define("SUM", is_float(image) ? register_type(image) : image == DType::int16 ? "ulong" : "uint");
+  source.input("bias", task.input(2), source.width());
+  if (integer.is_scaled) source.input("scales", task.input(3), source.width());
+  if (!is_float(image)) source.numbers({{"image_zero", integer.image_zero}, {"weight_zero", integer.weight_zero}});
   finish_window(source, task);
-  source.description +=
-      text(" tile ", schedule.pixels, 'x', schedule.vectors * product.width, " group ", schedule.down, 'x',
-           schedule.across, 'x', schedule.parts, schedule.chunk > 0 ? text(" chunk ", schedule.chunk) : "",
-           weights.type == DType::float16 ? " float16" : "");
-  return source;
 }
 
 KernelSource kernel_for(const Task& task, const Depthwise& depthwise) {
   KernelSource source = pixel_kernel(task, {"taps", "sums", "depthwise"});
-  define_taps(source, task, depthwise.window);
-  define_sums(source, task, task.input(1));
-  source.input("x", task.input(0), source.width());
-  finish_window(source, task);
+  define_taps(source, depthwise.window, task.input_node(0).shape, task.node.shape);
+  // Three of each four products are wasted, which only pays where one instruction does them.
+  const bool has_words = task.target.context.properties().has_tensor && is_of_words(task);
+  has_words ? source.input("x", as_words(task.input(0))) : source.input("x", task.input(0), source.width());
+  source.input("weights", has_words ? depthwise_word_weights(task) : task.input(1), source.width());
+  source.define("X_CHANNEL", has_words ? "(c3 >> 2)" : "c3");
+  define_sums(source, task, has_words);
   return source;
 }
 
 KernelSource kernel_for(const Task& task, const Pool& pool) {
   KernelSource source = pixel_kernel(task, {"taps", "pool"});
-  define_taps(source, task, pool.window);
+  define_taps(source, pool.window, task.input_node(0).shape, task.node.shape);
+  source.numbers({{"row_after", pool.window[0].after}, {"column_after", pool.window[1].after}});
   source.define("IS_MAX", int64_t{pool.kind == Pooling::max});
   source.define("COUNTS_PADDING", int64_t{pool.kind == Pooling::padded_average});
   source.define("SUM", is_float(task.input_node(0).type) ? "float" : "long");

@@ -142,7 +142,6 @@ TEST_P(Differential, AgreesWithReference) { check_case(GetParam(), thread_counts
 TEST_P(Placed, AgreesWithReference) { check_case(GetParam(), random_pins, exact_tolerance); }
 
 TEST_P(Rounded, AgreesWithReference) {
-  if (opencl_device()) GTEST_SKIP();
   // The documented limit is for the mean error. This is for the worst element of a tile of Winograd's.
   check_case(GetParam(), thread_counts(Precision::fast), 5e-2);
 }

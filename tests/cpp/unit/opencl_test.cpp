@@ -14,6 +14,7 @@
 #include "support/devices.hpp"
 #include "support/variable.hpp"
 #include "tensor/buffer.hpp"
+#include "tercel/tune.hpp"
 #include "unit/errors.hpp"
 #include "unit/networks.hpp"
 
@@ -242,6 +243,94 @@ TEST_F(OpenCl, ProgramsAreKeptOnDiskAndABadFileIsRebuilt) {
   }
   const Variable unwritable("TERCEL_CACHE_DIR", file.c_str());
   EXPECT_TRUE(compiles());
+  fs::remove_all(folder);
+}
+
+// The kernels of a run in a new context, which reads the environment anew. The results must be the reference's.
+std::string checked_kernels(const Sketch& sketch, Precision precision = Precision::exact) {
+  const Model model = sketch.model();
+  Session session(model, {.device = Caller().device(), .precision = precision});
+  for (size_t i = 0; i < sketch.samples().size(); ++i) session.bind_input(i, sketch.samples()[i]);
+  std::string kernels;
+  for (const StepProfile& step : session.profile(2)) kernels += step.kernel + '\n';
+  const Tensor expected = outputs_of(model, sketch.samples(), Device::reference())[0];
+  EXPECT_TRUE(agree(session.output(0), expected, precision == Precision::fast ? 2e-3 : exact_tolerance)) << kernels;
+  return kernels;
+}
+
+TEST_F(OpenCl, EachKindOfScheduleAgreesWithTheReference) {
+  const Variable unchained("TERCEL_OPENCL_CHAINS", "0");
+  Sketch sketch;
+  sketch.output(conv(sketch, conv(sketch, conv(sketch, sketch.input({1, 5, 6, 4}), 8, 3), 8, 3, 1, 8), 12, 1));
+  std::string kernels;
+  for (int rank = 1; rank <= (context_of(*opencl_device()).properties().has_fast_local_memory ? 6 : 3); ++rank) {
+    const Variable chosen("TERCEL_OPENCL_RANK", text(rank).c_str());
+    kernels += checked_kernels(sketch);
+  }
+  for (const char* kind : {"3x3 tile", "winograd2", "winograd4", "depthwise 3x3 + dot", "\ndot 1x1"})
+    EXPECT_NE(kernels.find(kind), std::string::npos) << kind << " is not among\n" << kernels;
+}
+
+TEST_F(OpenCl, TensorCoresOrTheirTwinTakeFastProductsAndAttention) {
+  if (!context_of(*opencl_device()).properties().likes_barriers) GTEST_SKIP();
+  const Variable twin("TERCEL_OPENCL_TENSOR", "1");
+  const Variable small("TERCEL_OPENCL_GROUP", "64");
+  const Variable unchained("TERCEL_OPENCL_CHAINS", "0");
+  Sketch sketch;
+  const Slot x = conv(sketch, conv(sketch, sketch.input({1, 19, 2, 3}), 8, 3), 24, 3);
+  const auto attend = [](Value v) {
+    const Value heads = transpose(v, {0, 2, 1, 3});
+    return matmul(softmax(matmul(heads, transpose(heads, {0, 1, 3, 2})), -1), heads);
+  };
+  sketch.output(sketch.call("attend", attend, x));
+  std::string kernels;
+  for (const char* rank : {"1", "2", "3"}) {
+    const Variable chosen("TERCEL_OPENCL_RANK", rank);
+    kernels += checked_kernels(sketch, Precision::fast);
+  }
+  for (const char* kind : {" tensor ", "attention tensor"})
+    EXPECT_NE(kernels.find(kind), std::string::npos) << kind << " is not among\n" << kernels;
+}
+
+TEST_F(OpenCl, SmallLayersShareALaunch) {
+  if (context_of(*opencl_device()).properties().chain_groups == 0) GTEST_SKIP();
+  Sketch sketch;
+  Slot x = sketch.input({1, 8});
+  for (int layer = 0; layer < 4; ++layer) x = sketch.call("softmax", [](Value v) { return softmax(v, 1); }, x);
+  sketch.output(x);
+  EXPECT_EQ(checked_kernels(sketch), "chain of 4 to softmax\n");
+}
+
+TEST_F(OpenCl, LongLinesAreSortedInPassesAndEqualsKeepTheirOrder) {
+  Sketch sketch;
+  const auto sort = [](Value x) { return sorted_positions(apply(Op::round, x * 20), 1, 1030, true); };
+  sketch.output(sketch.call("sort", sort, sketch.input({1, 1040})));
+  checked_kernels(sketch);
+}
+
+TEST_F(OpenCl, TuningKeepsItsBudgetAndLaterContextsFindWhatItKept) {
+  const fs::path folder = fs::path(testing::TempDir()) / text("tercel-tuning-", getpid());
+  const Variable cache("TERCEL_CACHE_DIR", folder.c_str());
+  Sketch sketch;
+  sketch.output(conv(sketch, sketch.input({1, 4, 4, 4}), 4, 3));
+  Session session = sketch.session(Caller().device());
+  Numbers shares;
+  const Tuned tuned = tune(session, 1e-9, [&](double share) { shares.push_back(share); });
+  EXPECT_EQ(shares, Numbers{1});
+  EXPECT_EQ(std::tuple(tuned.layers, tuned.trials, tuned.improved), std::tuple(1, 1, 0));
+  Session on_cpu = sketch.session();
+  EXPECT_TRUE(fails_with("only an OpenCL device can be tuned", [&] { tune(on_cpu, 1); }));
+  EXPECT_TRUE(fails_with("needs a positive time", [&] { tune(session, 0); }));
+
+  const opencl::Product product{1, 16, 4, 9, 4, 4, 4, 4, 4, 0, 0, 0, 0, 64};
+  const Device device = Caller().device();
+  const auto ranked = opencl::ranked(product, context_of(device).properties());
+  opencl::Schedule unknown = ranked[1];
+  unknown.parts = 3;
+  for (const auto& [kept, found] : {std::pair(ranked[1], ranked[1]), {unknown, ranked[0]}}) {
+    context_of(device).schedules().keep({{product, kept}});
+    EXPECT_EQ(context_of(Caller().device()).schedules().best(product), found);
+  }
   fs::remove_all(folder);
 }
 

@@ -1,5 +1,5 @@
 #define BETTER(a, b) (X(b) BEATS X(a) || (X(b) == X(a) && (b) BREAKS_TIE (a)) ? (b) : (a))
-local int shared[GROUP];
+LOCAL(int, shared);
 int best = 0;
 FOR_OWN(i) best = BETTER(best, i);
 COMBINE_PARTS(best, shared, BETTER)

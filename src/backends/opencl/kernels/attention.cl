@@ -1,14 +1,14 @@
 // A work-group takes ROWS queries of one head through the keys, GROUP keys at a time, with a running softmax. First
 // each item scores one key for all the rows. Then the parts of a row weigh the values, each for a vector of columns.
-local float weights[ROWS][GROUP + 1];
-local float shared[GROUP];
-int tile = get_group_id(0);
+LOCAL(float, shared);
+#define WEIGHTS(row) (shared + GROUP + (row) * (GROUP + 1))
+int tile = group_id;
 const int first_row = tile % row_tiles * ROWS;
 tile /= row_tiles;
 const int column = (tile % column_tiles * parts + part) * WIDTH;
 tile /= column_tiles;
 const int c0 = tile / heads, c1 = first_row + id / parts, c2 = tile % heads, c3 = min(column, columns - WIDTH);
-local float* own = weights[id / parts];
+local float* own = WEIGHTS(id / parts);
 
 float largest = -INFINITY, sum = 0;
 values_t total = 0;
@@ -29,9 +29,9 @@ for (int first = 0; first < min(count, first_row + ROWS + horizon); first += GRO
   }
   barrier(CLK_LOCAL_MEM_FENCE);
   UNROLLED for (int r = 0; r < ROWS; ++r) {
-    weights[r][id] = scores[r] * SCALE;
+    WEIGHTS(r)[id] = scores[r] * SCALE;
 #if HAS_BIAS
-    weights[r][id] += bias[bias_at(c0, c2, min(first_row + r, rows - 1), key)];
+    WEIGHTS(r)[id] += bias[bias_at(c0, c2, min(first_row + r, rows - 1), key)];
 #endif
   }
   barrier(CLK_LOCAL_MEM_FENCE);

@@ -8,6 +8,11 @@
 #define JOIN(a, b) JOIN_NOW(a, b)
 #define CONVERT(type, x) JOIN(convert_, type)(x)
 #define UNROLLED _Pragma("unroll")
+#define FOR(i, count) UNROLLED for (int i = 0; i < count; ++i)
+// The range lets a compiler drop signs and conditions, also in a function that does not know its work-group.
+#define OWN_ITEM ((int)(get_local_id(0) % GROUP))
+#define LOCAL(type, name) local type* name = (local type*)local_room
+#define FINISH(result) { DECLARE_INPUTS(1) LOAD_INPUTS(0) FINISH_LOADED(0, result) }
 
 // NaN if either is.
 #define LEAST(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
@@ -37,6 +42,9 @@ static ushort half_bits(float x) {
   ushort bits;
   vstore_half(x, 0, (private half*)&bits);
   return bits;
+}
+static ushort4 half_bits4(float4 x) {
+  return (ushort4)(half_bits(x.x), half_bits(x.y), half_bits(x.z), half_bits(x.w));
 }
 static float half_of(ushort bits) { return vload_half(0, (const private half*)&bits); }
 static float4 half_of4(ushort4 bits) { return vloada_half4(0, (const private half*)&bits); }

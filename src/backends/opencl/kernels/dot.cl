@@ -1,22 +1,19 @@
-#define STORE(i, j, sum)                                                                               \
-  if (first_pixel + own_pixel + (i) * down < pixels && OUTPUT(id % across + (j) * across) < outputs) { \
-    PIXEL_COORDINATES(own_pixel + (i) * down)                                                          \
-    const int c3 = group * outputs + OUTPUT(id % across + (j) * across);                               \
-    FINISH_SUM(sum)                                                                                    \
-  }
-
+#define SUM_IN(slot) sums[(slot) / VECTORS][(slot) % VECTORS]
 #if IS_SPLIT
-// Each part adds up, and finishes, some of the tile's pixels.
-FOR_VECTORS {
-  if (j > 0) barrier(CLK_LOCAL_MEM_FENCE);
-  FOR_PIXELS shared[(part * PIXELS + i) * tiles + id % tiles] = sums[i][j];
+#define FOR_ROUND FOR(s, ROUND) if (first + s < SLOTS)
+UNROLLED for (int first = 0; first < SLOTS; first += ROUND) {
+  if (first > 0) barrier(CLK_LOCAL_MEM_FENCE);
+  FOR_ROUND shared[s * GROUP + id] = SUM_IN(first + s);
   barrier(CLK_LOCAL_MEM_FENCE);
-  for (int i = part; i < PIXELS; i += parts) {
+  FOR_ROUND if (IS_TURN(s) && IS_OWN(first + s)) {
     sums_t sum = 0;
-    for (int p = 0; p < parts; ++p) sum += shared[(p * PIXELS + i) * tiles + id % tiles];
-    STORE(i, j, sum)
+    for (int p = 0; p < parts; ++p) sum += shared[(s + part) * GROUP + p * tiles + id % tiles];
+    SUM_IN(first + s) = sum;
   }
 }
-#else
-FOR_PIXELS FOR_VECTORS STORE(i, j, sums[i][j])
 #endif
+
+if (IS_OWN(0)) {
+  if (!LOADS_ENDS_FIRST) FOR_TURNS(LOAD_ENDS(s))
+  FOR_TURNS(if (IS_OWN(s) && first_pixel + number < pixels && OUTPUT(vector) < outputs) FINISH_SUM(s, SUM_IN(s)))
+}

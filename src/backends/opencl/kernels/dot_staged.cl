@@ -13,28 +13,22 @@
 // A part reads four neighbouring places at a time, and single terms are put where its turns come.
 #define TERM_AT(place) (TERMS == 4 ? (place) : ((place) / 4 / parts * 4 + (place) % 4) * parts + (place) / 4 % parts)
 #define IS_TERM(k) (length % CHUNK == 0 || (k) < length)
-#define FETCH(first)                                                                                      \
-  {                                                                                                       \
-    const uint k = (first) + TERM_AT(id % PIXEL_PIECES * TERMS), tap = length == depth ? 0 : k / depth;   \
-    FOR_PIXEL_LOADS {                                                                                     \
-      const int r = TAP(row, rows[l], tap / column_taps), c = TAP(column, columns[l], tap % column_taps); \
-      const bool is_real = HAS_PIXEL && IS_TERM(k) && IS_INSIDE(row, r) && IS_INSIDE(column, c);          \
-      const int at = PIXEL_AT(images[l], r, c, group * depth + (int)(k - tap * depth));                   \
-      next_pixels[l] = is_real ? x_load(at) : (x_t)NO_PIXEL;                                              \
-    }                                                                                                     \
-    FOR_WEIGHT_LOADS {                                                                                    \
-      const bool is_real = HAS_WEIGHT && IS_TERM((first) + TERM_AT(t));                                   \
-      next_weights[l] = is_real ? WEIGHTS((first) + TERM_AT(t), id % TILE_VECTORS) : (weights_t)0;        \
-    }                                                                                                     \
+#define FETCH(first)                                                                                       \
+  {                                                                                                        \
+    const int k = (first) + TERM_AT(id % PIXEL_PIECES * TERMS);                                            \
+    FOR_PIXEL_LOADS next_pixels[l] = TERMS_AT(HAS_PIXEL && IS_TERM(k), images[l], rows[l], columns[l], k); \
+    FOR_WEIGHT_LOADS {                                                                                     \
+      const bool is_real = HAS_WEIGHT && IS_TERM((first) + TERM_AT(t));                                    \
+      next_weights[l] = is_real ? WEIGHTS((first) + TERM_AT(t), id % TILE_VECTORS) : (weights_t)NO_WEIGHT; \
+    }                                                                                                      \
   }
-#define ADD_TERM(t, lane)                                                                           \
-  FOR_VECTORS {                                                                                     \
-    const sums_t weight = staged_weights[(4 * quad + t) * TILE_VECTORS + id % across + j * across]; \
-    FOR_PIXELS sums[i][j] = MULTIPLY_ADD((sums_t)(terms[i] lane), weight, sums[i][j]);              \
+#define ADD_TERM(t, lane)                                                                          \
+  FOR_VECTORS {                                                                                    \
+    const sums_t weight = staged_weights[(4 * quad + t) * TILE_VECTORS + own_vector + j * across]; \
+    FOR_PIXELS sums[i][j] = MULTIPLY_ADD(terms[i] lane, weight, sums[i][j]);                       \
   }
 
 local sums_t* staged_weights = shared + TILE_PIXELS * PITCH;
-const int length = row_taps * column_taps * depth;
 int images[PIXEL_LOADS], rows[PIXEL_LOADS], columns[PIXEL_LOADS];
 FOR_PIXEL_LOADS {
   PIXEL_COORDINATES(p)

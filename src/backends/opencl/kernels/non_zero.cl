@@ -1,6 +1,6 @@
 // One work-group. Each item counts its own stretch of x, and so learns where its coordinates go.
-local int counts[GROUP];
-const int id = get_local_id(0), stretch = (count + GROUP - 1) / GROUP;
+LOCAL(int, counts);
+const int id = OWN_ITEM, stretch = (count + GROUP - 1) / GROUP;
 const int begin = min(id * stretch, count), end = min(begin + stretch, count);
 int row = 0;
 for (int i = begin; i < end; ++i) row += x[i] != 0;

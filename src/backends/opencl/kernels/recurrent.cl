@@ -1,10 +1,10 @@
 // A work-group takes one row of the batch through all the steps. The last step's h is read back from y.
 #define SIGMOID(x) (1 / (1 + exp(-(x))))
 #define TANH(x) tanh(MOST(LEAST(x, 20.0f), -20.0f))
-const int row = get_group_id(0);
+const int row = group_id;
 for (int step = 0; step < steps; ++step) {
   global const float* h = step == 0 ? first_h + first_h_at(row, 0) : y + y_at(step - 1, row, 0);
-  for (int unit = get_local_id(0); unit < units; unit += GROUP) {
+  for (int unit = OWN_ITEM; unit < units; unit += GROUP) {
     float g[GATES], r[GATES];
     UNROLLED for (int i = 0; i < GATES; ++i) g[i] = x[x_at(step, row, i * units + unit)], r[i] = 0;
     for (int k = 0; k < units; ++k) {

@@ -1,4 +1,4 @@
-local total_t shared[GROUP];
+LOCAL(total_t, shared);
 total_t total = IDENTITY;
 FOR_OWN(i) {
   const total_t term = X(i);

@@ -1,4 +1,4 @@
-local float shared[GROUP];
+LOCAL(float, shared);
 float largest = -INFINITY, sum = 0;
 FOR_OWN(i) largest = fmax(largest, X(i));
 COMBINE_PARTS(largest, shared, fmax)

@@ -5,7 +5,7 @@
 #define SPAN(axis, a, b) fmax(fmin(EDGE(axis + 2, a), EDGE(axis + 2, b)) - fmax(EDGE(axis, a), EDGE(axis, b)), 0.0f)
 #define SHARED_AREA(a, b) (SPAN(0, a, b) * SPAN(1, a, b))
 
-local int shared[GROUP];
+LOCAL(int, shared);
 int taken = 0, last = -1;
 do {
   int best = -1;
