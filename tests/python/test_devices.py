@@ -59,3 +59,11 @@ def test_a_benchmark_names_the_device_and_times_the_copies():
     assert tercel.devices()[name].startswith(make[1:-1])
     assert report["host_median_ms"] > 0
     assert all(step["ms"] > 0 and step["floor_ms"] > 0 for step in report["steps"])
+
+
+@needs_opencl
+def test_tuning_reports_its_trials_and_needs_a_gpu():
+    report = json.loads(tercel_command("tune", MODEL, "--device", DEVICE, "--seconds", 0.001, "--json"))
+    assert report["layers"] > 1
+    assert report["trials"] == 1
+    assert "only an OpenCL device can be tuned" in tercel_command("tune", MODEL, "--device", "cpu", status=2)
