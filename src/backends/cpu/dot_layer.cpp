@@ -204,6 +204,7 @@ void DotLayer::balance(std::byte* packed) const {
   for (const Phase& phase : phases_) {
     if (phase.terms.staged_stride() == 0) continue;
     std::vector<FactoredPanel> factored;
+    factored.reserve(panels_.size());
     for (size_t index = 0; index < panels_.size(); ++index)
       factored.push_back({reinterpret_cast<float*>(packed + phase.positions[index]), panels_[index].width});
     phase.terms.balance(kernels_, factored, reinterpret_cast<float*>(packed + phase.balances));

@@ -45,7 +45,7 @@ bool scales_within_int32(const Context& context, const Node& node) {
   if (!known_bias) return false;
   // A channel that is all but dead may have a large scale.
   const Node& weights = context.node(node.inputs[1]);
-  const auto products = static_cast<double>(weights.shape.count() / node.shape[3]) * 255 * 255;
+  const auto products = static_cast<double>(weights.shape.count()) / static_cast<double>(node.shape[3]) * 255 * 255;
   const Constant::Elements bias = known_bias->constant->elements();
   return all_channels([&](int64_t channel, float scale) {
     const double start = reinterpret_cast<const int32_t*>(bias.get())[channel];

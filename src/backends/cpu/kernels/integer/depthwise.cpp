@@ -192,8 +192,7 @@ class Walker {
         interleave(lines, columns);
       } else {
         TERCEL_UNROLL
-        for (int i = 0; i < planes; ++i)
-          columns[i] = hn::BitCast(ints, hn::Set(terms, static_cast<Term>(window_.zero_term)));
+        for (Ints& column : columns) column = hn::BitCast(ints, hn::Set(terms, static_cast<Term>(window_.zero_term)));
       }
       _Pragma("GCC unroll 2") for (int64_t part = 0; part < parts; ++part) {
         const int64_t first = (top / group * parts + part) * (size > 1 ? size : window_.horizontal.count) + tap;
