@@ -41,7 +41,7 @@ _Pragma("unroll 1") for (int start = 0; start < min(count, first_row + part_item
 #define BIAS(e) bias[bias_at(c0, c2, min(row.e, rows - 1), min(key.e, count - 1))]
     score += (float4)(BIAS(x), BIAS(y), BIAS(z), BIAS(w));
 #endif
-    scores[n] = key < min(row + horizon + 1, count) ? score : (float4)-INFINITY;
+    scores[n] = key < min(row + horizon + 1, (int4)count) ? score : (float4)-INFINITY;
     peak = fmax(peak, fmax(scores[n].even, scores[n].odd));
   }
   OVER_QUAD(peak, fmax)
