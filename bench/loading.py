@@ -39,7 +39,8 @@ def megabytes(field: str) -> float:
 
 def cpu_ratio(run: Run, calls: int) -> float:
     # Linux's clock for each other thread. The process's own is not up to date while they run.
-    clocks = [~int(task) << 3 | 6 for task in os.listdir("/proc/self/task") if int(task) != threading.get_native_id()]
+    tasks = {int(task.name) for task in Path("/proc/self/task").iterdir()} - {threading.get_native_id()}
+    clocks = [~task << 3 | 6 for task in tasks]
 
     def others() -> float:
         return sum(map(time.clock_gettime, clocks))

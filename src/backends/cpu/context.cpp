@@ -47,17 +47,13 @@ Step Context::shortened(Step step, double cycles, int64_t tasks) const {
   return step;
 }
 
-int64_t Context::threads_for(double cycles) const {
-  // The more threads there are, the less of a step's input is in the caller's own cache, and the sooner sharing pays.
-  const double least_cycles = std::max(4 * barrier_cycles / threads, barrier_cycles / 2);
-  return static_cast<int64_t>(std::clamp<double>(cycles / least_cycles, 1, threads));
-}
-
 int64_t Context::task_count(double cycles, int64_t parts) const {
   // A few tasks a thread let a fast thread help a slow one, where they are long enough to be worth taking.
   constexpr double spare_task_cycles = 60000;
   constexpr double most_tasks_a_thread = 4;
-  const int64_t useful = std::min(threads_for(cycles), parts);
+  // The more threads there are, the less of a step's input is in the caller's own cache, and the sooner sharing pays.
+  const double least_cycles = barrier_cycles * std::max(4.0 / threads, 0.5);
+  const int64_t useful = std::min(static_cast<int64_t>(std::min<double>(cycles / least_cycles, threads)), parts);
   if (useful <= 1) return 1;
   const auto each = static_cast<int64_t>(std::clamp(cycles / spare_task_cycles / threads, 1.0, most_tasks_a_thread));
   return useful * std::min(each, parts / useful);

@@ -56,8 +56,6 @@ struct Context {
   const Node& node(NodeId id) const { return placed.graph[id]; }
   const Strided& layout(NodeId id) const { return placed.places[id].layout; }
   int64_t vectors(int64_t floats) const { return (floats + kernels.lanes - 1) / kernels.lanes; }
-  // How many threads work of `cycles` is worth.
-  int64_t threads_for(double cycles) const;
   // Into how many tasks work of `cycles` is best cut, if it has `parts` to share out. 1 keeps it on the caller.
   int64_t task_count(double cycles, int64_t parts) const;
   // All but the kernel, for a node that reads all its inputs.

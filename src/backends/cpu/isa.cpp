@@ -81,8 +81,8 @@ std::vector<std::pair<const Kernels*, bool>> instruction_sets([[maybe_unused]] c
       extended(widest, "avx512bf16", avx512vnni::integer_kernels, &avx512bf16::half_kernels);
   static const Kernels with_adders =
       extended(widest, "zen4", avx512vnni::integer_kernels, &avx512bf16::half_kernels, &zen4::factored_kernels);
-  static const IntegerKernels integer_tiles = in_tiles(avx512vnni::integer_kernels, amx::integer_dot);
-  static const HalfKernels half_tiles = in_tiles(avx512bf16::half_kernels, amx::half_dot);
+  static const IntegerKernels integer_tiles = in_tiles(avx512vnni::integer_kernels, amx::dot_bytes);
+  static const HalfKernels half_tiles = in_tiles(avx512bf16::half_kernels, amx::dot_brain_floats);
   static const Kernels with_amx = extended(widest, "amx", integer_tiles, &half_tiles);
   const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
   const bool has_bf16 = has_vnni && __builtin_cpu_supports("avx512bf16");

@@ -187,12 +187,12 @@ HWY_INLINE bool fills_tiles(const DotArgs& args) {
 
 }  // namespace
 
-void integer_dot(const DotArgs& args, const IntegerSink& sink) {
+void dot_bytes(const DotArgs& args, const IntegerSink& sink) {
   if (!fills_tiles(args)) return avx512vnni::integer_kernels.dot(args, sink);
   dot_in_tiles<IntegerMath, panel_vectors>(vectors_in(args.channels), args, sink);
 }
 
-void half_dot(const DotArgs& args, const Sink& sink) {
+void dot_brain_floats(const DotArgs& args, const Sink& sink) {
   if (!fills_tiles(args)) return avx512bf16::half_kernels.dot(args, sink);
   dot_in_tiles<BrainMath, panel_vectors>(vectors_in(args.channels), args, sink);
 }

@@ -13,8 +13,8 @@ namespace avx512bf16 { extern const HalfKernels half_kernels; }
 
 namespace amx {
 
-void integer_dot(const DotArgs& args, const IntegerSink& sink);
-void half_dot(const DotArgs& args, const Sink& sink);
+void dot_bytes(const DotArgs& args, const IntegerSink& sink);
+void dot_brain_floats(const DotArgs& args, const Sink& sink);
 
 }  // namespace amx
 }  // namespace tercel::cpu
