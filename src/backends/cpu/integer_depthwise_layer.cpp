@@ -21,7 +21,10 @@ class IntegerDepthwiseLayer final : public Layer {
         width_(round_up(out_[3], kernels_.lanes)) {
     const NodeId image = context.node(id).inputs[0];
     const int64_t element_bytes = size_of(context.node(image).type);
-    const int64_t row = (in_[2] - 1) * std::max(in_[3], context.layout(image).strides[2]) + in_[3];
+    const int64_t pixel_stride = context.layout(image).strides[2];
+    const int64_t before = (in_[2] - 1) * std::max<int64_t>(-pixel_stride, 0);
+    const int64_t row = before + (in_[2] - 1) * std::max(in_[3], pixel_stride) + in_[3];
+    zero_row_start_ = before * element_bytes;
     zero_row_.resize(row * element_bytes);
     fill_integers(zero_row_.data(), row, element_bytes, context.node(id).integer_sum()->image_zero);
 
@@ -58,7 +61,7 @@ class IntegerDepthwiseLayer final : public Layer {
           .weights = sink.corrections + width_,
           .weight_stride = width_,
           .parts = parts_,
-          .zeros = zero_row_.data(),
+          .zeros = zero_row_.data() + zero_row_start_,
           .scratch = scratch,
           .zero_term = form_.zero_term(),
           .element = form_.image_element()},
@@ -93,6 +96,8 @@ class IntegerDepthwiseLayer final : public Layer {
   // The channels, in whole vectors.
   int64_t width_;
   std::vector<std::byte> zero_row_;
+  // Where its first pixel is, which is not at the front if the image's pixels run backwards.
+  int64_t zero_row_start_ = 0;
   Constant::Elements packed_;
 };
 
