@@ -91,8 +91,9 @@ std::vector<Schedule> candidates(const Product& product, const Properties& devic
   if (product.tensor_terms > 0) add_tensor(found, product);
   for (size_t index = product.producer_taps > 0 ? found.size() : 0; index-- > 0;) {
     // Each pixel is a producer's whole kernel, which the compiler gets a copy of.
-    if (found[index].pixels * product.producer_taps <= 50 || found[index].chunk > 0)
-      found.emplace_back(Schedule(found[index])).fuses = 1;
+    Schedule fused = found[index];
+    fused.fuses = 1;
+    if (fused.pixels * product.producer_taps <= 50 || fused.chunk > 0) found.push_back(fused);
   }
   for (const int64_t tile : {2, 4}) {
     if (product.rows == 0) break;

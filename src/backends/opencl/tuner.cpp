@@ -121,6 +121,7 @@ class Tuner {
     // A kernel that would be in a chain is timed in a chain of itself.
     constexpr size_t links = 8;
     std::vector<KernelSource> timed;
+    timed.reserve(job.kernels.size());
     for (const KernelSource& kernel : job.kernels)
       timed.push_back(can_chain(kernel) ? chain_kernel(target, std::vector(links, kernel)) : kernel);
     Compiled compiled = compile_kernels(
