@@ -109,7 +109,8 @@ Settings thread_counts(Precision precision) {
 std::vector<SessionOptions> random_pins(const Model& model, Random& random) {
   std::vector devices{Device::cpu(), Device::reference()};
   if (opencl_device()) {
-    static const Device apart = without_shared_memory(*opencl_device());
+    // Never destroyed: Oclgrind's own statics go first.
+    static const Device& apart = *new Device(without_shared_memory(*opencl_device()));
     devices.insert(devices.end(), {*opencl_device(), apart});
   }
   SessionOptions options{random.pick(devices), 2, Precision::exact};
