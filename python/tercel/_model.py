@@ -31,7 +31,8 @@ class Model(_native.ModelBase):
     def __init__(self, source: str | PathLike[str] | _native.ModelBase, recipe: Recipe | None = None) -> None:
         """Given a path, this is `load`. A model that derives from another has a recipe, which makes it again."""
         if not isinstance(source, _native.ModelBase):
-            source, recipe = _native.load(source), (Model, (Path(fsdecode(source)).absolute(),))
+            recipe = Model, (Path(fsdecode(source)).absolute(),)
+            source = _native.load(source)
         super().__init__(source)
         self._recipe = recipe
 
