@@ -47,7 +47,7 @@ void Flight::cancel_locked() {
 
 Lanes::Lanes(PlanCache& plans, const Team& team, const Device& device, const std::shared_ptr<StateCells>& variables) {
   // One uploads, one is handed over, one computes and one downloads. Only those in use take memory.
-  const size_t count = getenv("LANES") ? atoi(getenv("LANES")) : 4;  // XXX
+  constexpr size_t count = 4;
   while (lanes_.size() < count) lanes_.push_back({{plans, device, variables}, {plans, team}});
   board_->running.reserve(count);
   try {
