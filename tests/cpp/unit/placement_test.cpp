@@ -253,7 +253,9 @@ TEST_F(OpenClPlacement, AFailureInMidRunIsAnErrorAndNoMore) {
   const Negating sketch;
   const Tensor expected = outputs_of(sketch.model(), sketch.samples(), Device::reference())[0];
   for (const Device& device : {*opencl_device(), Device::cpu()}) {
-    Session session(sketch.model(), {.device = device, .pins = {{"Softmax", *opencl_device()}}});
+    // The CPU's turn keeps the two from being one launch.
+    Session session(sketch.model(),
+                    {.device = device, .pins = {{"Softmax", *opencl_device()}, {"Neg", Device::cpu()}}});
     session.bind_input(0, sketch.samples()[0]);
     {
       const Failure failing = failure();
