@@ -124,13 +124,13 @@ const HalfKernels* halves_for(const Context& context, const Node& node, Constant
 bool may_factor(const Context& context, const Node& node, Constant::Elements& elements) {
   const Node& weights = context.node(node.inputs[1]);
   return context.kernels.factored && weights.as<Known>() && weights.shape[0] == 1 && node.as<Dot>()->groups == 1 &&
-         node.shape[3] > context.kernels.lanes && is_dense(*weights.as<Known>()->constant, elements);
+         node.shape[3] > 2 * context.kernels.lanes && is_dense(*weights.as<Known>()->constant, elements);
 }
 
 // A large model's matrix product may come again with any number of rows, and its weights are to be packed once.
 bool has_pixels_to_factor(const Context& context, const Node& node) {
   constexpr int64_t fewest_pixels = 12;
-  return node.shape.slice(1, 3).count() >= fewest_pixels || context.weight_bytes > 64 * context.cache_bytes;
+  return node.shape.slice(1, 3).count() >= fewest_pixels || context.weight_bytes > 24 * context.cache_bytes;
 }
 
 }  // namespace
