@@ -1,17 +1,14 @@
 #include "plan/backend.hpp"
 
-#include <chrono>
-
 #include "base/error.hpp"
+#include "base/timing.hpp"
 
 namespace tercel {
 
 std::string Backend::plan_key() const { return text(description(), threads(), ':'); }
 
 double Backend::timed_run(const Step& step, const Frame& frame) const {
-  const auto start = std::chrono::steady_clock::now();
-  step.kernel->run(frame);
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return seconds_of([&] { step.kernel->run(frame); });
 }
 
 int64_t compulsory_bytes(const Graph& graph, NodeId id) {

@@ -1,7 +1,6 @@
 #include "plan/trials.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <deque>
 #include <iomanip>
 #include <limits>
@@ -9,6 +8,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/timing.hpp"
 #include "plan/split_plan.hpp"
 #include "plan/split_search.hpp"
 
@@ -20,13 +20,6 @@ constexpr double never = std::numeric_limits<double>::infinity();
 constexpr double least_round_trip = 15e-6;
 // A split must lead by more than the noise.
 constexpr double least_gain = 1.03;
-
-template <class Work>
-double seconds_of(const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 // After one call to warm up. A slow one is timed only once.
 template <class Work>

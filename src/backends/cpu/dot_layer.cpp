@@ -67,7 +67,6 @@ DotLayer::DotLayer(const Context& context, NodeId id, const Form& form)
   streams_ = traits_.weight_bytes > context.cache_bytes / 4;
   const int64_t part = form.longest_sum > 0 ? ceil_div(terms, ceil_div(terms, form.longest_sum)) : terms;
   const int64_t held = (form.terms.is_factored() || taps * dot_.groups == 1 ? part : in_[3]) * form.terms.bytes;
-
   block_pixels_ = streams_ ? std::max(near_pixels, context.cache_bytes / (form.terms.is_factored() ? 6 : 3) / held)
                            : near_pixels * std::clamp<int64_t>(
                                                near_bytes / near_pixels / (held + out_[3] * form.terms.bytes), 1, 16);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
 #include <limits>
 #include <map>
 #include <mutex>
@@ -10,6 +9,7 @@
 
 #include "backends/cpu/panels.hpp"
 #include "base/memory.hpp"
+#include "base/timing.hpp"
 
 namespace tercel::cpu {
 namespace {
@@ -17,11 +17,7 @@ namespace {
 template <class Work>
 double best_seconds(const Work& work) {
   double best = std::numeric_limits<double>::infinity();
-  for (int attempt = 0; attempt < 12; ++attempt) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    best = std::min(best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  }
+  for (int attempt = 0; attempt < 12; ++attempt) best = std::min(best, seconds_of(work));
   return best;
 }
 

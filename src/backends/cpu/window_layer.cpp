@@ -6,8 +6,8 @@
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
-
 namespace {
+
 class WindowLayer final : public Layer {
  public:
   WindowLayer(Context& context, NodeId id)
@@ -17,7 +17,6 @@ class WindowLayer final : public Layer {
     const int64_t taps = this->taps();
     traits_.description = text(context.node(id).primitive_name(), ' ', window_[0].size, 'x', window_[1].size);
     traits_.is_channelwise = true;
-
     traits_.may_be_taped = pool_ == nullptr;
     traits_.multiplies = pool_ ? 0 : out_[1] * out_[2] * out_[3] * taps;
     traits_.weight_bytes = pool_ ? 0 : taps * round_up(out_[3], kernels_.lanes) * int64_t{sizeof(float)};
