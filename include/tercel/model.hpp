@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "tercel/limits.hpp"
 #include "tercel/tensor.hpp"
 
 namespace [[gnu::visibility("default")]] tercel {
@@ -45,9 +46,9 @@ struct Metadata {
 class Model {
  public:
   // Maps the file, which must not change while the model lives. An nnpackage may also be a folder.
-  static Model load(const std::filesystem::path& path);
+  static Model load(const std::filesystem::path& path, const Limits& limits = Limits::from_environment());
   // Copies `bytes`.
-  static Model from_bytes(std::span<const std::byte> bytes);
+  static Model from_bytes(std::span<const std::byte> bytes, const Limits& limits = Limits::from_environment());
 
   // "onnx", "tflite", "circle" or "nnpackage".
   const std::string& format() const;

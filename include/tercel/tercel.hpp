@@ -6,6 +6,7 @@
 #include "tercel/error.hpp"
 #include "tercel/image.hpp"
 #include "tercel/inspect.hpp"
+#include "tercel/limits.hpp"
 #include "tercel/model.hpp"
 #include "tercel/operators.hpp"
 #include "tercel/session.hpp"

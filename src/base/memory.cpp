@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "base/arithmetic.hpp"
+#include "base/budget.hpp"
 #include "base/file_pages.hpp"
 
 namespace tercel {
@@ -28,27 +29,31 @@ struct Mapped {
   std::byte* start;
   int64_t bytes;
   bool is_file;
+  Charge charge;
 };
 
-std::shared_ptr<std::byte> own_mapping(void* start, int64_t bytes, bool is_file) {
-  return {static_cast<std::byte*>(start), Mapped{static_cast<std::byte*>(start), bytes, is_file}};
+std::shared_ptr<std::byte> own_mapping(void* start, int64_t bytes, bool is_file, Charge charge) {
+  return {static_cast<std::byte*>(start), Mapped{static_cast<std::byte*>(start), bytes, is_file, std::move(charge)}};
 }
 
 }  // namespace
 
 std::shared_ptr<std::byte> allocate_bytes(int64_t bytes) {
   static constexpr std::align_val_t alignment{cache_line};
+  Charge charge(bytes);
   void* data = operator new(bytes, alignment, std::nothrow);
   if (data == nullptr) out_of_memory(bytes);
-  return {static_cast<std::byte*>(data), [](std::byte* block) { operator delete(block, alignment); }};
+  return {static_cast<std::byte*>(data),
+          [charge = std::move(charge)](std::byte* block) { operator delete(block, alignment); }};
 }
 
 std::shared_ptr<std::byte> allocate_pages(int64_t bytes) {
   if (bytes < huge_page / 2) return allocate_bytes(bytes);
+  Charge charge(bytes);
   const int64_t mapped = checked_add(bytes, 2 * huge_page);
   void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) out_of_memory(bytes);
-  const auto mapping = own_mapping(start, mapped, false);
+  const auto mapping = own_mapping(start, mapped, false, std::move(charge));
   std::byte* aligned = mapping.get() + (-reinterpret_cast<uintptr_t>(start) & (huge_page - 1));
   // A hint: where it is refused, small pages serve. So they do for an end that would leave most of a huge one empty.
   madvise(aligned, (bytes + huge_page / 2) / huge_page * huge_page, MADV_HUGEPAGE);
@@ -73,7 +78,7 @@ SharedBytes map_file(const std::filesystem::path& path) {
   if (size == 0) return {};
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (start == MAP_FAILED) unreadable(errno);
-  const auto mapping = own_mapping(start, status.st_size, true);
+  const auto mapping = own_mapping(start, status.st_size, true, Charge(0));
   return {{mapping.get(), size}, mapping};
 }
 

@@ -12,7 +12,7 @@ namespace tercel {
 inline constexpr int64_t cache_line = 64;
 inline constexpr int64_t huge_page = int64_t{2} << 20;
 
-// Uninitialised, and aligned to a cache line.
+// Uninitialised, and aligned to a cache line. Both count against the current memory limit.
 std::shared_ptr<std::byte> allocate_bytes(int64_t bytes);
 // For memory that every run walks through: on huge pages where it is large enough and the system has them.
 std::shared_ptr<std::byte> allocate_pages(int64_t bytes);

@@ -4,7 +4,9 @@
 #include <array>
 #include <utility>
 
+#include "base/budget.hpp"
 #include "base/error.hpp"
+#include "graph/effort.hpp"
 #include "graph/ops.hpp"
 #include "tensor/element.hpp"
 
@@ -13,6 +15,7 @@ namespace {
 
 template <class Result>
 std::vector<Result> read(Value x) {
+  expect_room(x.count(), sizeof(Result));
   const ConstantPtr constant = x.builder().demand(x);
   const Constant::Elements elements = constant->elements();
   return with_element_type(x.type(), [&]<class T>(std::type_identity<T>) {
@@ -34,8 +37,17 @@ std::vector<int64_t> Value::integers() const {
 
 std::vector<double> Value::reals() const { return read<double>(*this); }
 
+void Builder::check_limits(const Node& node) const {
+  node.shape.count();  // throws if a size is negative
+  const Limits& allowed = limits();
+  const double effort = effort_of(node, [&](size_t input) -> const Dims& { return graph_[node.inputs[input]].shape; });
+  if (effort <= static_cast<double>(allowed.step) && graph_.size() < allowed.nodes) return;
+  expect_within(&Limits::step, effort, text("operations or elements for ", node.type, node.shape));
+  expect_within(&Limits::nodes, graph_.size() + 1, "nodes in one plan");
+}
+
 Value Builder::append(Node&& node) {
-  node.bytes();  // throws if the size overflows
+  check_limits(node);
   if (node.name.empty()) node.name = name_;
   graph_.add(std::move(node));
   return {*this, graph_.size() - 1};
@@ -77,6 +89,7 @@ Value Builder::copy(Value x) { return append({Copy{}, x.type(), x.shape(), {x.id
 
 Value Builder::fold(Node&& node) {
   if (node.shape.count() == 0) return constant(constants_.literal(node.type, node.shape, {}));
+  check_limits(node);
   std::vector<ConstantPtr> inputs;
   inputs.reserve(node.inputs.size());
   for (const NodeId id : node.inputs) inputs.push_back(as_constant({*this, id}));

@@ -88,6 +88,7 @@ class Builder {
   Graph finish(std::span<const Value> outputs);
 
  private:
+  void check_limits(const Node& node) const;
   Value append(Node&& node);
   Value fold(Node&& node);
   Value converted(DType from, std::span<const std::byte> bytes, const Dims& shape, DType to);

@@ -5,8 +5,10 @@
 #include <string_view>
 #include <utility>
 
+#include "base/budget.hpp"
 #include "base/error.hpp"
 #include "base/file_pages.hpp"
+#include "graph/effort.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel {
@@ -16,6 +18,8 @@ namespace {
 constexpr int64_t largest_kept_bytes = 256;
 // Computing and freeing recurse through a constant's inputs, so long chains are cut by computing a link at once.
 constexpr int longest_lazy_chain = 64;
+// So are chains that fork and join, whose first links would be computed exponentially often.
+constexpr int64_t most_lazy_evaluations = 1024;
 // Room for any shape, and for the padding of one.
 constexpr int64_t tiny_bytes = 2 * sizeof(int64_t) * max_rank;
 
@@ -57,6 +61,7 @@ Constant::Elements Constant::compute() const {
   if (view && view->layout.is_dense()) return {held[0], held[0].get() + view->layout.offset * size_of(type())};
 
   const auto result = allocate_bytes(recipe_.bytes());
+  BudgetScope::fold(effort_of(recipe_, [&](size_t input) -> const Dims& { return inputs_[input]->shape(); }));
   const Array output{type(), Strided::dense(shape()), result.get()};
   if (view) {
     copy_elements({type(), view->layout, inputs[0].data}, output);
@@ -150,6 +155,7 @@ ConstantPtr ConstantPool::evaluated(const Node& node, std::span<const ConstantPt
     arrays.reserve(inputs.size());
     for (const ConstantPtr& input : inputs)
       arrays.push_back({input->type(), Strided::dense(input->shape()), data(arrays.size())});
+    BudgetScope::fold(effort_of(node, [&](size_t input) -> const Dims& { return inputs[input]->shape(); }));
     evaluate_(node, arrays, output);
   }
   return literal(node.type, node.shape, std::span(bytes).first(node.bytes()));
@@ -173,11 +179,15 @@ ConstantPtr ConstantPool::derived(Node node, std::vector<ConstantPtr> inputs) {
   });
   if (found) return found;
   const auto constant = std::make_shared<Constant>();
-  for (const ConstantPtr& input : inputs) constant->depth_ = std::max(constant->depth_, input->depth_ + 1);
+  for (const ConstantPtr& input : inputs) {
+    constant->depth_ = std::max(constant->depth_, input->depth_ + 1);
+    constant->evaluations_ += input->evaluate_ ? input->evaluations_ : 0;
+  }
   constant->recipe_ = std::move(node);
   constant->inputs_ = std::move(inputs);
   constant->evaluate_ = evaluate_;
-  if (constant->depth_ <= longest_lazy_chain) return keep(hash, constant);
+  if (constant->depth_ <= longest_lazy_chain && constant->evaluations_ <= most_lazy_evaluations)
+    return keep(hash, constant);
   return literal(constant->type(), constant->shape(),
                  {constant->elements().get(), static_cast<size_t>(constant->recipe_.bytes())});
 }

@@ -55,6 +55,8 @@ class Constant {
   Node recipe_;
   std::vector<ConstantPtr> inputs_;
   int depth_ = 0;
+  // How many constants computing this one may compute, counting one that several inputs need for each.
+  int64_t evaluations_ = 1;
   Evaluator evaluate_ = nullptr;
   SharedBytes stored_;
   Decoder decode_;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/budget.hpp"
 #include "base/memory.hpp"
 #include "graph/builder.hpp"
 #include "tercel/model.hpp"
@@ -97,6 +98,7 @@ struct Program {
   // Where the format numbers its tensors: a list of them, and the program that has some as further outputs.
   std::function<std::vector<Port>()> tensors;
   std::function<Program(std::span<const int> tensor_indices)> with_outputs;
+  std::shared_ptr<Budget> budget = Budget::current();
 };
 
 }  // namespace tercel

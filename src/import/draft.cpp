@@ -46,6 +46,7 @@ void sort_operations(std::vector<Operation>& operations, const Writers& writers,
 }  // namespace
 
 Slot Draft::new_slot(std::string_view name) {
+  expect_within(&Limits::nodes, static_cast<double>(names_.size() + 1), "tensors");
   names_.push_back(name);
   is_variable_.push_back(false);
   program_.constants.emplace_back();
@@ -57,6 +58,11 @@ Slot Draft::new_variable(std::string name, ConstantPtr initial) {
   is_variable_[slot] = true;
   program_.variables.push_back({std::move(name), slot, std::move(initial)});
   return slot;
+}
+
+void Draft::count_operators(size_t count, size_t depth) {
+  expect_within(&Limits::nesting, static_cast<double>(depth), "levels of subgraphs or calls");
+  expect_within(&Limits::nodes, static_cast<double>(operators_ += count), "operators");
 }
 
 void Draft::order(Block& block, std::vector<Slot>& outer) const {

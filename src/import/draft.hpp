@@ -9,9 +9,6 @@
 
 namespace tercel {
 
-// Of control flow, which is read by recursion.
-inline constexpr size_t deepest_nesting = 32;
-
 // A program, while a file is read into it. Wherever it takes operations, it puts each after those whose results it
 // reads, and otherwise keeps their order. It throws if a slot is set twice, is never set, or depends on itself.
 class Draft {
@@ -21,6 +18,8 @@ class Draft {
   // `name` is for messages, and must outlive the draft.
   Slot new_slot(std::string_view name = {});
   Slot new_variable(std::string name, ConstantPtr initial);
+  // A reader calls this before it reads so many operators, `depth` subgraphs or calls deep. Throws past a limit.
+  void count_operators(size_t count, size_t depth);
   size_t variable_count() const { return program_.variables.size(); }
   bool is_variable(Slot slot) const { return is_variable_[slot]; }
   // Null where the slot is no constant.
@@ -40,6 +39,7 @@ class Draft {
   Program program_;
   std::vector<std::string_view> names_;
   std::vector<bool> is_variable_;
+  size_t operators_ = 0;
 };
 
 }  // namespace tercel

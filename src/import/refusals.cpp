@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.hpp"
 #include "base/error.hpp"
 
 namespace tercel {
@@ -19,7 +20,10 @@ void Refusals::attempt(std::string_view noun, std::string_view name, std::string
   if (current_survey && noun == "node") current_survey->nodes.push_back({std::string(name), std::string(type)});
   try {
     work();
+  } catch (const PastLimit&) {
+    throw;
   } catch (const Error& error) {
+    if (error.kind() == ErrorKind::out_of_memory) throw;
     const std::string place = text(noun, " \"", name, '"');
     const std::string reason = text(type.empty() ? "" : text(" (", type, ")"), ": ", error.what());
     if (error.kind() != ErrorKind::unsupported) invalid_model(place, reason);

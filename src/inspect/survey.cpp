@@ -1,3 +1,4 @@
+#include "base/budget.hpp"
 #include "base/error.hpp"
 #include "import/import.hpp"
 #include "import/refusals.hpp"
@@ -40,7 +41,8 @@ Survey survey_of(const std::filesystem::path& path) {
 }  // namespace
 
 Survey survey(const std::filesystem::path& path) {
-  return with_place([&] { return path.string(); }, [&] { return survey_of(path); });
+  return within(Budget::of(Limits::from_environment()),
+                [&] { return with_place([&] { return path.string(); }, [&] { return survey_of(path); }); });
 }
 
 }  // namespace tercel

@@ -70,10 +70,12 @@ const Stage& Executor::enter_first_stage(const Bindings& bindings, const Planner
 }
 
 const Stage& Executor::prepare(const Bindings& bindings) {
-  begin_key(bindings);
-  // No run must take a plan that was made without a look at the data.
-  if (team_.measures) key_ = text('?', key_);
-  return enter_first_stage(bindings, {team_});
+  return within(budget(), [&]() -> const Stage& {
+    begin_key(bindings);
+    // No run must take a plan that was made without a look at the data.
+    if (team_.measures) key_ = text('?', key_);
+    return enter_first_stage(bindings, {team_});
+  });
 }
 
 // Returns where the next piece is to be written.
@@ -143,7 +145,7 @@ const Stage& Executor::run_to_next_stage(const Stage& stage, const Checkpoint& n
   });
 }
 
-void Executor::begin(Bindings& bindings, const RunHooks& hooks) {
+void Executor::begin_last_stage(Bindings& bindings, const RunHooks& hooks) {
   begin_key(bindings);
   // Each run then takes the two blocks of a slot in the same order, and so finds them large enough.
   for (const Slot slot : saved_slots_) slot_data_[slot] = nullptr;
@@ -157,9 +159,15 @@ void Executor::begin(Bindings& bindings, const RunHooks& hooks) {
   last_plan_->begin(workspace_, slot_data_, outputs_, hooks);
 }
 
+void Executor::begin(Bindings& bindings, const RunHooks& hooks) {
+  within(budget(), [&] { begin_last_stage(bindings, hooks); });
+}
+
 void Executor::end(Bindings& bindings, const RunHooks& hooks) {
-  last_plan_->end(workspace_, slot_data_, outputs_, hooks);
-  bindings.close_outputs();
+  within(budget(), [&] {
+    last_plan_->end(workspace_, slot_data_, outputs_, hooks);
+    bindings.close_outputs();
+  });
   last_stages_.clear();
 }
 

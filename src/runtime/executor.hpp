@@ -42,9 +42,11 @@ class Executor {
   };
 
   std::byte* reserve(GrowingBlock& block, int64_t bytes) { return reserve_on(accelerator_, block, bytes); }
+  const std::shared_ptr<Budget>& budget() const { return plans_.program().budget; }
   std::byte* make_room(Pile& pile, int64_t bytes);
   std::span<const std::byte> read_answer(int64_t bytes);
   void begin_key(const Bindings& bindings);
+  void begin_last_stage(Bindings& bindings, const RunHooks& hooks);
   const Stage& enter_first_stage(const Bindings& bindings, const Planner& planner);
   template <class Start>
   const Stage& enter_stage(const Planner& planner, const Start& start);

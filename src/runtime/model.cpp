@@ -11,11 +11,25 @@
 namespace tercel {
 namespace {
 
+// Callers allocate inputs by their declared shapes, so those must keep to the limits before any run.
+Program with_checked_inputs(Program program) {
+  for (const Port& input : program.inputs) {
+    with_place([&] { return text("input \"", input.name, '"'); },
+               [&] {
+                 expect_within(&Limits::rank, input.default_shape.rank(), "axes");
+                 if (input.shape == input.default_shape) expect_room(input.default_shape.count(), size_of(input.type));
+               });
+  }
+  return program;
+}
+
 template <class Read>
-Model imported(const std::string& source, const Read& read) {
-  Program program = with_place([&] { return source; }, read);
-  program.source = source;
-  return RuntimeInternals::model_of(std::move(program));
+Model imported(const char* source, const Limits& limits, const Read& read) {
+  return within(Budget::of(limits), [&] {
+    Program program = with_place([&] { return source; }, [&] { return with_checked_inputs(read()); });
+    program.source = source;
+    return RuntimeInternals::model_of(std::move(program));
+  });
 }
 
 template <class Named>
@@ -26,6 +40,22 @@ size_t index_of(const std::vector<Named>& ports, std::string_view name, const ch
   std::string known;
   for (const Named& port : ports) known += text(known.empty() ? "\"" : ", \"", port.name, '"');
   invalid_argument("the model has no ", kind, " \"", name, "\"; its ", kind, "s are ", known.empty() ? "none" : known);
+}
+
+Program with_more_outputs(const Program& own, std::span<const int> tensor_indices) {
+  const std::vector first(tensor_indices.begin(), tensor_indices.end());
+  Program program = own.with_outputs(first);
+  program.source = own.source;
+  program.format = own.format;
+  program.inputs = own.inputs;
+  program.signatures = own.signatures;
+  program.tensors = own.tensors;
+  program.with_outputs = [read = own.with_outputs, first](std::span<const int> more) {
+    std::vector all = first;
+    all.insert(all.end(), more.begin(), more.end());
+    return read(all);
+  };
+  return program;
 }
 
 Program with_free_sizes(Program program) {
@@ -41,12 +71,12 @@ Program with_free_sizes(Program program) {
 
 Model RuntimeInternals::model_of(Program program) { return Model(std::make_shared<PlanCache>(std::move(program))); }
 
-Model Model::load(const std::filesystem::path& path) {
-  return imported(path.string(), [&] { return import_path(path); });
+Model Model::load(const std::filesystem::path& path, const Limits& limits) {
+  return imported(path.c_str(), limits, [&] { return import_path(path); });
 }
 
-Model Model::from_bytes(std::span<const std::byte> bytes) {
-  return imported("model in memory", [&] { return import_model(copy_bytes(bytes)); });
+Model Model::from_bytes(std::span<const std::byte> bytes, const Limits& limits) {
+  return imported("model in memory", limits, [&] { return import_model(copy_bytes(bytes)); });
 }
 
 const std::string& Model::format() const { return plans_->program().format; }
@@ -65,12 +95,14 @@ std::vector<std::string> Model::signature_names() const {
 
 Model Model::signature(std::string_view name) const {
   const std::vector<Signature>& signatures = plans_->program().signatures;
-  return Model(plans_->plans_of(signatures[index_of(signatures, name, "signature")]));
+  return within(plans_->program().budget,
+                [&] { return Model(plans_->plans_of(signatures[index_of(signatures, name, "signature")])); });
 }
 
 std::vector<Port> Model::tensors() const {
   const Program& program = plans_->program();
-  return program.tensors ? with_place([&] { return program.source; }, program.tensors) : std::vector<Port>();
+  if (!program.tensors) return {};
+  return within(program.budget, [&] { return with_place([&] { return program.source; }, program.tensors); });
 }
 
 Model Model::with_outputs(std::span<const int> tensor_indices) const {
@@ -80,25 +112,13 @@ Model Model::with_outputs(std::span<const int> tensor_indices) const {
     if (std::ranges::count(known, index, &Port::tensor_index) == 0) invalid_argument("the model has no tensor ", index);
   }
   if (tensor_indices.empty()) return *this;
-  return Model(plans_->variant([&] {
-    const std::vector first(tensor_indices.begin(), tensor_indices.end());
-    Program program = own.with_outputs(first);
-    program.source = own.source;
-    program.format = own.format;
-    program.inputs = own.inputs;
-    program.signatures = own.signatures;
-    program.tensors = own.tensors;
-    program.with_outputs = [read = own.with_outputs, first](std::span<const int> more) {
-      std::vector all = first;
-      all.insert(all.end(), more.begin(), more.end());
-      return read(all);
-    };
-    return program;
-  }));
+  return within(own.budget,
+                [&] { return Model(plans_->variant([&] { return with_more_outputs(own, tensor_indices); })); });
 }
 
 Model Model::resizable() const {
-  return Model(plans_->variant([&] { return with_free_sizes(plans_->program()); }));
+  const Program& own = plans_->program();
+  return within(own.budget, [&] { return Model(plans_->variant([&] { return with_free_sizes(own); })); });
 }
 
 }  // namespace tercel

@@ -11,6 +11,14 @@
 #include "runtime/teams.hpp"
 
 namespace tercel {
+namespace {
+
+template <class Work>
+decltype(auto) for_model(const Model& model, const Work& work) {
+  return within(RuntimeInternals::plans_of(model).program().budget, work);
+}
+
+}  // namespace
 
 class SessionState {
  public:
@@ -20,6 +28,12 @@ class SessionState {
         team(make_team(options, plans())),
         bindings(plans(), options.device, std::move(variables)),
         executor(plans(), team) {}
+
+  static std::unique_ptr<SessionState> make(const Model& model, const SessionOptions& options) {
+    auto state = std::make_unique<SessionState>(model, options, std::make_shared<StateCells>());
+    check_pins(options, state->plans().code());
+    return state;
+  }
 
   PlanCache& plans() const { return RuntimeInternals::plans_of(model); }
   // The bindings, once no asynchronous run can touch their state.
@@ -42,9 +56,7 @@ StopCheck stop_after(std::chrono::duration<double> time) {
 }
 
 Session::Session(const Model& model, const SessionOptions& options)
-    : state_(std::make_unique<SessionState>(model, options, std::make_shared<StateCells>())) {
-  check_pins(options, state_->plans().code());
-}
+    : state_(for_model(model, [&] { return SessionState::make(model, options); })) {}
 Session::Session(std::unique_ptr<SessionState> state) : state_(std::move(state)) {}
 Session::Session(Session&& other) noexcept = default;
 Session& Session::operator=(Session&& other) noexcept = default;
@@ -57,14 +69,24 @@ int Session::threads() const {
   return threads;
 }
 std::string Session::device_description() const { return description_of(state_->team); }
-void Session::bind_input(size_t index, Tensor tensor) { state_->bindings.bind_input(index, std::move(tensor)); }
-void Session::bind_output(size_t index, Tensor tensor) { state_->bindings.bind_output(index, std::move(tensor)); }
-void Session::pair(size_t input, size_t output, const Tensor& initial) {
-  state_->idle_bindings().pair(input, output, initial);
+void Session::bind_input(size_t index, Tensor tensor) {
+  for_model(model(), [&] { state_->bindings.bind_input(index, std::move(tensor)); });
 }
-void Session::reset_state() { state_->idle_bindings().reset_state(); }
-State Session::save_state() const { return state_->idle_bindings().save_state(); }
-void Session::restore_state(const State& state) { state_->idle_bindings().restore_state(state); }
+void Session::bind_output(size_t index, Tensor tensor) {
+  for_model(model(), [&] { state_->bindings.bind_output(index, std::move(tensor)); });
+}
+void Session::pair(size_t input, size_t output, const Tensor& initial) {
+  for_model(model(), [&] { state_->idle_bindings().pair(input, output, initial); });
+}
+void Session::reset_state() {
+  for_model(model(), [&] { state_->idle_bindings().reset_state(); });
+}
+State Session::save_state() const {
+  return for_model(model(), [&] { return state_->idle_bindings().save_state(); });
+}
+void Session::restore_state(const State& state) {
+  for_model(model(), [&] { state_->idle_bindings().restore_state(state); });
+}
 void Session::run() { state_->executor.run(state_->idle_bindings()); }
 void Session::run(const StopCheck& should_stop) {
   state_->executor.run(state_->idle_bindings(), {should_stop ? &should_stop : nullptr});
@@ -77,22 +99,26 @@ std::vector<NodePlacement> Session::placement() const {
 }
 
 PendingRun Session::run_async(StopCheck should_stop) {
-  if (!state_->lanes)
-    state_->lanes =
-        std::make_unique<Lanes>(state_->plans(), state_->team, state_->options.device, state_->bindings.variables());
-  return PendingRun(state_->lanes->start(state_->bindings, std::move(should_stop)));
+  return for_model(model(), [&] {
+    if (!state_->lanes)
+      state_->lanes =
+          std::make_unique<Lanes>(state_->plans(), state_->team, state_->options.device, state_->bindings.variables());
+    return PendingRun(state_->lanes->start(state_->bindings, std::move(should_stop)));
+  });
 }
 
 Session Session::signature(std::string_view name) const {
-  return Session(
-      std::make_unique<SessionState>(model().signature(name), state_->options, state_->bindings.variables()));
+  return for_model(model(), [&] {
+    return Session(
+        std::make_unique<SessionState>(model().signature(name), state_->options, state_->bindings.variables()));
+  });
 }
 
 std::optional<std::vector<Dims>> Session::prepare() {
   const Stage& stage = state_->executor.prepare(state_->idle_bindings());
   if (stage.next) return std::nullopt;
-  std::vector<Dims> shapes;
-  while (shapes.size() < model().outputs().size()) shapes.push_back(stage.plan->output(shapes.size()).shape);
+  auto shapes = for_model(model(), [&] { return std::vector<Dims>(model().outputs().size()); });
+  for (size_t index = 0; index < shapes.size(); ++index) shapes[index] = stage.plan->output(index).shape;
   return shapes;
 }
 

@@ -101,6 +101,7 @@ class Replay {
   const Constant* known(Slot slot) const { return known_[slot] ? known_[slot]->get() : nullptr; }
 
   void set(Slot slot, Value value) {
+    expect_within(&Limits::rank, value.rank(), "axes");
     const Known* constant = value.node().as<Known>();
     values_[slot] = value;
     known_[slot] = constant ? &constant->constant : nullptr;
@@ -233,6 +234,7 @@ Stage plan_stage(const Code& code, std::span<Folding> foldings, const Checkpoint
                  const Planner& planner) {
   return with_place([&] { return code.program().source; },
                     [&] {
+                      const BudgetScope folding(code.program().budget, planner.should_stop);
                       Stage stage;
                       Replay replay(code, foldings, start, constants);
                       const Value question = replay.advance();

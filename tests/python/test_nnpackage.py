@@ -150,7 +150,7 @@ def test_a_link_cannot_leave_the_package(tmp_path):
 
 
 def test_a_zip_bomb_is_refused(tmp_path):
-    with pytest.raises(tercel.InvalidModelError, match="out of all proportion"):
+    with pytest.raises(tercel.UnsupportedError, match="above the limit unpacked="):
         tercel.Model.load(write_zip(tmp_path / "bomb.zip", members() | {"second.circle": bytes(65 << 20)}))
 
 

@@ -236,7 +236,7 @@ def test_refuses_deep_nesting():
     for _ in range(40):
         graph = graph.node[0].attribute[0].g
         graph.CopyFrom(template)
-    with pytest.raises(tercel.UnsupportedError, match="nest more than 32 deep"):
+    with pytest.raises(tercel.UnsupportedError, match="above the limit nesting=32"):
         session_of(model)
 
 

@@ -49,7 +49,7 @@ def test_functions_without_end() -> None:
     with pytest.raises(tercel.InvalidModelError, match="calls itself"):
         run_tercel(parse(main + "def F0 (x) => (y) { y = own.F0(x) }"), X)
     doubling = "".join(f"def F{i} (x) => (y) {{ t = own.F{i + 1}(x) y = own.F{i + 1}(t) }} " for i in range(28))
-    with pytest.raises(tercel.InvalidModelError, match="calls of functions hold more than"):
+    with pytest.raises(tercel.UnsupportedError, match="above the limit nodes=1000000"):
         run_tercel(parse(main + doubling + "def F28 (x) => (y) { y = Neg(x) }"), X)
 
 

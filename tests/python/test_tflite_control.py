@@ -219,8 +219,8 @@ def refused(graph, message):
 
 
 def test_refuses_calls_without_bounds():
-    refused(chain_of_branches(30)[0], "over 200000 tensors and operators")
-    refused(chain_of_branches(40)[0], "nest more than 32 deep")
+    refused(chain_of_branches(30)[0], "above the limit nodes=1000000")
+    refused(chain_of_branches(40)[0], "above the limit nesting=32")
     main, _, last = chain_of_branches(3)
     last.branch(0, main, main, [0], [last.like(0)])
     refused(main, "subgraph 0 calls itself")

@@ -4,6 +4,7 @@
 #include <deque>
 #include <iterator>
 #include <map>
+#include <set>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -19,8 +20,6 @@ namespace {
 
 constexpr int64_t oldest_opset = 7;
 constexpr int64_t newest_opset = 29;
-// Functions that call each other twice would otherwise make a small file endless.
-constexpr int64_t most_nodes_in_calls = 500'000;
 
 namespace model_field {
 constexpr uint32_t producer = 2, domain = 4, version = 5, description = 6, graph = 7, opset_import = 8, entries = 14,
@@ -112,7 +111,6 @@ class GraphReader {
 
  private:
   Subgraph read_graph(const Message& graph, std::span<const Slot> arguments) {
-    if (scopes_.size() > deepest_nesting) unsupported("subgraphs nest more than ", deepest_nesting, " deep");
     scopes_.emplace_front();
     Subgraph result;
     Body body{result.block};
@@ -143,10 +141,7 @@ class GraphReader {
   }
 
   void add_nodes(const std::vector<Message>& nodes, Body& body) {
-    if (!functions_.empty() && scopes_.size() > 1) nodes_in_calls_ += std::ssize(nodes);
-    if (nodes_in_calls_ > most_nodes_in_calls) {
-      invalid_model("the calls of functions hold more than ", most_nodes_in_calls, " nodes");
-    }
+    context_.draft.count_operators(nodes.size(), scopes_.size() - 1);
     for (const Message& node : nodes) {
       for (const std::string_view name : node.strings(node_field::output)) declare(name);
     }
@@ -243,8 +238,7 @@ class GraphReader {
     std::ranges::move(resolved_attributes(function.messages(function_field::defaults), {}),
                       std::back_inserter(setting.attributes));
     setting.opset = read_opset(function.messages(function_field::opset_import), setting.opset);
-    if (scopes_.size() > deepest_nesting)
-      invalid_model("a function calls itself, or calls nest more than ", deepest_nesting, " deep");
+    if (!callers_.insert(&function).second) invalid_model("the function calls itself");
     auto& names = scopes_.emplace_front();
     for (size_t i = 0; i < inputs.size(); ++i)
       names[inputs[i]] = i < operation.inputs.size() ? operation.inputs[i] : no_slot;
@@ -258,6 +252,7 @@ class GraphReader {
     add_nodes(function.messages(function_field::node), body);
     std::swap(call_, setting);
     scopes_.pop_front();
+    callers_.erase(&function);
   }
 
   void add_operations(Operation operation, const Setting& setting, std::vector<Operation>& operations) {
@@ -299,7 +294,8 @@ class GraphReader {
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, Message> functions_;
   // Of the innermost call, or else of the model.
   Setting call_;
-  int64_t nodes_in_calls_ = 0;
+  // The functions that are being read.
+  std::set<const Message*> callers_;
 };
 
 Metadata read_metadata(const Message& model, const Message& graph) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/budget.hpp"
 #include "base/error.hpp"
 
 namespace tercel::package {
@@ -61,7 +62,8 @@ void expect(bool is_sound) {
 
 std::optional<Zip> Zip::open(SharedBytes bytes) {
   Zip zip;
-  zip.bytes_left_ = std::max<uint64_t>(uint64_t{64} << 20, 100 * bytes.bytes.size());
+  zip.most_bytes_ =
+      limits().unpacked > 0 ? limits().unpacked : std::max<uint64_t>(uint64_t{64} << 20, 100 * bytes.bytes.size());
   const auto stream = std::make_shared<Stream>(Stream{std::move(bytes)});
   zlib_filefunc64_def functions = stream->functions();
   const auto close = TERCEL_MINIZIP(unzClose);
@@ -91,9 +93,9 @@ SharedBytes Zip::read(const std::string& name) {
     unsupported("it is encrypted, or compressed by another method than deflate");
   }
   const uint64_t size = info.uncompressed_size;
-  if (size > bytes_left_)
-    invalid_model("it would unpack to ", size, " bytes, which is out of all proportion to the zip");
-  bytes_left_ -= size;
+  if (size > most_bytes_ - bytes_read_)
+    unsupported(size, " unpacked bytes, after ", bytes_read_, ", are above the limit unpacked=", most_bytes_);
+  bytes_read_ += size;
   const auto data = allocate_bytes(static_cast<int64_t>(size));
   expect(TERCEL_MINIZIP(unzOpenCurrentFile)(file) == UNZ_OK);
   for (uint64_t done = 0; done < size;) {

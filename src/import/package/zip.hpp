@@ -22,13 +22,14 @@ class Zip {
 
   const Members& members() const { return members_; }
   bool has(const std::string& name) const { return members_.contains(name); }
-  // Throws if the member is corrupt, or if all that was read would be over both 64 MiB and 100 times the archive.
+  // Throws if the member is corrupt, or if all that was read would pass the limit on unpacking.
   SharedBytes read(const std::string& name);
 
  private:
   std::shared_ptr<void> handle_;
   Members members_;
-  uint64_t bytes_left_ = 0;
+  uint64_t most_bytes_ = 0;
+  uint64_t bytes_read_ = 0;
 };
 
 }  // namespace tercel::package

@@ -9,9 +9,6 @@
 namespace tercel::tflite {
 namespace {
 
-// Subgraphs that each call the next twice would otherwise grow beyond all bounds.
-constexpr size_t most_called_size = 200'000;
-
 void expect_operands(const Operation& operation, size_t inputs, size_t outputs) {
   if (operation.inputs.size() != inputs || operation.outputs.size() != outputs) {
     invalid_model("expected ", inputs, " inputs and ", outputs, " outputs, got ", operation.inputs.size(), " and ",
@@ -194,13 +191,7 @@ void GraphReader::receive(std::span<const int> tensors, const std::vector<Kind>&
 
 GraphReader::Call GraphReader::call(size_t graph, const std::vector<Kind>& arguments) {
   if (std::ranges::count(reading_.callers, graph) > 0) invalid_model("subgraph ", graph, " calls itself");
-  if (reading_.callers.size() > deepest_nesting) unsupported("subgraphs nest more than ", deepest_nesting, " deep");
-  if (reading_.called_size > most_called_size) {
-    unsupported("all calls of subgraphs together have over ", most_called_size, " tensors and operators");
-  }
   GraphReader callee(reading_, graph);
-  reading_.called_size +=
-      1 + callee.tensors_.size() + callee.operators_.size() + arguments.size() + callee.outputs_.size();
   callee.receive(callee.inputs_, arguments, "inputs of a subgraph");
   std::vector<Operation> operations = callee.read_operations();
   std::vector<Kind> results = callee.kinds(callee.outputs_);

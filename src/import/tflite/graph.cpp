@@ -120,6 +120,10 @@ Port GraphReader::port(int tensor, bool is_input, std::optional<std::string_view
 }
 
 std::vector<Operation> GraphReader::read_operations() {
+  // A graph without operators, or a call's ports, cost something too.
+  reading_.draft.count_operators(
+      operators_.size() + (reading_.callers.empty() ? 0 : 1 + inputs_.size() + outputs_.size()),
+      reading_.callers.size());
   reading_.callers.push_back(index_);
   for (size_t number = 0; number < operators_.size(); ++number) add_operation(operators_[number], number);
   reading_.callers.pop_back();

@@ -26,8 +26,6 @@ struct Reading {
   std::map<std::string, std::pair<Slot, DType>> variables;
   // The subgraphs that are being read, from the outermost on.
   std::vector<size_t> callers;
-  // Tensors and operators, in all the calls so far.
-  size_t called_size = 0;
 };
 
 // Tensors go by their index in the subgraph.
