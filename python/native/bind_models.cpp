@@ -30,7 +30,7 @@ nb::tuple metadata_of(const Model& model) {
 }
 
 void bind_model(nb::module_& module) {
-  module.def("load", &Model::load, Unlocked());
+  module.def("load", [](const std::filesystem::path& path) { return Model::load(path); }, Unlocked());
   module.def("from_bytes", &model_from_bytes);
   nb::class_<Model>(module, "ModelBase")
       .def(nb::init<const Model&>())
