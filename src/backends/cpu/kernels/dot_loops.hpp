@@ -35,13 +35,14 @@ HWY_INLINE void next_pixels(const DotArgs& args, Cursor& cursor, const Input* (&
   cursor.input = input;
 }
 
-// The 32 bits at `input` in every lane, or the 64 in every pair of lanes.
-template <class Sum, bool Paired>
+// The 32 bits at `input` in every lane, or the 64 in every pair of lanes. They are loaded as integers, since Zen 4
+// spends an arithmetic pipe on a broadcast of floats.
+template <class Sum, bool Paired = false>
 HWY_INLINE Sum broadcast(const void* input) {
-  using Bits = hwy::If<Paired, double, hn::TFromV<Sum>>;
+  using Bits = hwy::If<Paired, int64_t, int32_t>;
   Bits bits = 0;
   __builtin_memcpy(&bits, input, sizeof bits);
-  return hn::BitCast(hn::DFromV<Sum>(), hn::Set(hn::Repartition<Bits, hn::DFromV<Sum>>(), bits));
+  return hn::BitCast(hn::DFromV<Sum>(), in_register(hn::Set(hn::Repartition<Bits, hn::DFromV<Sum>>(), bits)));
 }
 
 template <class Math, bool Paired, int Pixels, int Vectors>
@@ -117,8 +118,8 @@ HWY_INLINE void multiply_factors(const DotArgs& args, Cursor& cursor, Vec (&sums
     load_row(second);
     TERCEL_UNROLL
     for (int p = 0; p < Pixels; ++p) {
-      const Vec a = splat(inputs[p][at]);
-      const Vec b = splat(inputs[p][at + lanes]);
+      const Vec a = broadcast<Vec>(inputs[p] + at);
+      const Vec b = broadcast<Vec>(inputs[p] + at + lanes);
       TERCEL_UNROLL
       for (int v = 0; v < Vectors; ++v) sums[p][v] = hn::MulAdd(a + second[v], b + first[v], sums[p][v]);
     }
@@ -126,7 +127,7 @@ HWY_INLINE void multiply_factors(const DotArgs& args, Cursor& cursor, Vec (&sums
     load_row(third);
     TERCEL_UNROLL
     for (int p = 0; p < Pixels; ++p) {
-      const Vec c = splat(inputs[p][at + 2 * lanes]);
+      const Vec c = broadcast<Vec>(inputs[p] + at + 2 * lanes);
       TERCEL_UNROLL
       for (int v = 0; v < Vectors; ++v) sums[p][v] = hn::MulAdd(c, third[v], sums[p][v]);
     }
