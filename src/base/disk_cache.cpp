@@ -1,9 +1,11 @@
-// A file holds a checksum of the rest, then the whole key, and then the value.
+// A file holds a checksum of the rest, then the key's length, the whole key, and the value. It is written as a draft
+// and renamed, so that a reader never sees it change.
 #include "base/disk_cache.hpp"
 
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -21,12 +23,15 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view extension = ".program";
+constexpr std::string_view draft_extension = ".program-draft";
 constexpr uintmax_t most_bytes = uintmax_t{512} << 20U;
 constexpr int digest_size = 16;
 
 std::string digest(std::string_view bytes) {
   return text(std::hex, std::setw(digest_size), std::setfill('0'), std::hash<std::string_view>()(bytes));
 }
+
+std::string heading_of(std::string_view key) { return text(std::ssize(key), ':', key); }
 
 // Empty if there is nowhere to put it.
 fs::path file_of(std::string_view key) {
@@ -38,17 +43,21 @@ fs::path file_of(std::string_view key) {
   return {};
 }
 
-// Keeps the files that were used last.
+// Keeps the files that were used last, and the drafts whose writers may still live. Others prune at the same time.
 void prune(const fs::path& folder) {
+  const auto abandoned = fs::file_time_type::clock::now() - std::chrono::minutes(1);
+  std::error_code gone;
   std::vector<std::pair<fs::file_time_type, fs::path>> files;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (entry.path().extension() == extension) files.emplace_back(entry.last_write_time(), entry.path());
+    const fs::path kind = entry.path().extension();
+    if (kind == extension) files.emplace_back(entry.last_write_time(gone), entry.path());
+    if (kind == draft_extension && entry.last_write_time(gone) < abandoned) fs::remove(entry, gone);
   }
   std::ranges::sort(files, std::greater());
   uintmax_t total = 0;
   for (const auto& [time, file] : files) {
-    total += fs::file_size(file);
-    if (total > most_bytes) fs::remove(file);
+    const uintmax_t bytes = fs::file_size(file, gone);
+    if (!gone && (total += bytes) > most_bytes) fs::remove(file, gone);
   }
 }
 
@@ -60,10 +69,11 @@ std::optional<std::string> load_cached(std::string_view key) {
     const SharedBytes mapped = map_file(file);
     const std::string_view all(reinterpret_cast<const char*>(mapped.bytes.data()), mapped.bytes.size());
     const std::string_view rest = all.substr(std::min<size_t>(digest_size, all.size()));
-    if (!all.starts_with(digest(rest)) || !rest.starts_with(key)) return std::nullopt;
+    const std::string heading = heading_of(key);
+    if (!all.starts_with(digest(rest)) || !rest.starts_with(heading)) return std::nullopt;
     std::error_code ignored;
     fs::last_write_time(file, fs::file_time_type::clock::now(), ignored);
-    return std::string(rest.substr(key.size()));
+    return std::string(rest.substr(heading.size()));
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -72,8 +82,8 @@ std::optional<std::string> load_cached(std::string_view key) {
 void store_cached(std::string_view key, std::string_view value) {
   const fs::path file = file_of(key);
   if (file.empty()) return;
-  const fs::path draft = text(file.string(), '.', getpid(), '.', std::this_thread::get_id(), extension);
-  const std::string rest = text(key, value);
+  const fs::path draft = text(file.string(), '.', getpid(), '.', std::this_thread::get_id(), draft_extension);
+  const std::string rest = text(heading_of(key), value);
   try {
     fs::create_directories(file.parent_path());
     // A short write fails the checksum later.
