@@ -1,5 +1,6 @@
 #include "shared_session.hpp"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -7,6 +8,9 @@
 
 namespace tercel::python {
 namespace {
+
+int forks = 0;
+[[maybe_unused]] const int registration = pthread_atfork(nullptr, nullptr, [] { ++forks; });
 
 // Lets Python's signal handlers run now and then. A tiny model's step takes less time than reading the clock does.
 class SignalWatch {
@@ -83,11 +87,14 @@ void SharedSession::restore_state(const nb::dict& arrays) {
 SharedSession::Turn::Turn(SharedSession& shared)
     : lock_(shared.lock_->mutex, std::defer_lock), holder_(shared.lock_->holder), session_(shared.session_) {
   const std::thread::id self = std::this_thread::get_id();
-  if (holder_ == self) throw Error(ErrorKind::invalid_argument, "a session cannot be used from within its own run");
   if (!lock_.try_lock()) {
+    if (shared.lock_->taken_in != forks)
+      throw Error(ErrorKind::invalid_argument, "the session was in use when the process forked: make a new one");
+    if (holder_ == self) throw Error(ErrorKind::invalid_argument, "a session cannot be used from within its own run");
     const nb::gil_scoped_release released;
     lock_.lock();
   }
+  shared.lock_->taken_in = forks;
   holder_.store(self, std::memory_order_relaxed);
 }
 

@@ -31,6 +31,8 @@ class SharedSession {
   struct Lock {
     std::mutex mutex;
     std::atomic<std::thread::id> holder;
+    // The count of forks when it was last taken. The GIL guards this.
+    int taken_in = 0;
   };
 
  public:

@@ -8,13 +8,14 @@ namespace {
 static_assert(TERCEL_UINT2 == static_cast<int>(DType::uint2) && TERCEL_BOOL == static_cast<int>(DType::boolean));
 static_assert(TERCEL_CANCELLED == static_cast<int>(ErrorKind::cancelled) + 1 && TERCEL_MAX_RANK == max_rank);
 
-thread_local std::string last_error;
+thread_local std::string kept_error;
+thread_local const char* last_error = "";
 
 tercel_status recorded(tercel_status status, const char* message) noexcept {
   try {
-    last_error = message;
+    last_error = kept_error.assign(message).c_str();
   } catch (const std::bad_alloc&) {
-    last_error.clear();
+    last_error = "out of memory";
   }
   return status;
 }
@@ -97,7 +98,7 @@ List List::of_ports(std::vector<Port> ports) {
 }  // namespace tercel::c_api
 
 const char* tercel_version() { return TERCEL_VERSION; }
-const char* tercel_last_error() { return tercel::c_api::last_error.c_str(); }
+const char* tercel_last_error() { return tercel::c_api::last_error; }
 void tercel_release(void* handle) { delete static_cast<tercel::c_api::Handle*>(handle); }
 size_t tercel_list_size(const tercel_list* list) { return list ? list->list.items().size() : 0; }
 

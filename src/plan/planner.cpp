@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <mutex>
+#include <map>
 #include <utility>
 
 #include "base/disk_cache.hpp"
 #include "base/error.hpp"
+#include "base/fork.hpp"
 #include "plan/trials.hpp"
 
 namespace tercel {
@@ -38,9 +39,9 @@ std::string decision_key(const Graph& graph, const Team& team, bool is_exact) {
 class Decisions {
  public:
   std::optional<Decision> find(const std::string& key, size_t nodes) {
-    const std::scoped_lock lock(mutex_);
-    const auto found = known_.find(key);
-    const std::optional<std::string> written = found != known_.end() ? found->second : load_cached(key);
+    const auto known = known_.lock();
+    const auto found = known->find(key);
+    const std::optional<std::string> written = found != known->end() ? found->second : load_cached(key);
     if (!written || written->find_first_not_of("01") != nodes) return std::nullopt;
     Decision decision{.note = written->substr(nodes)};
     for (const char digit : written->substr(0, nodes)) decision.wishes.push_back(digit - '0');
@@ -53,14 +54,13 @@ class Decisions {
     written += decision.note;
     if (lasts) store_cached(key, written);
     constexpr size_t most_known = 1024;
-    const std::scoped_lock lock(mutex_);
-    if (known_.size() == most_known) known_.clear();
-    known_[key] = std::move(written);
+    const auto known = known_.lock();
+    if (known->size() == most_known) known->clear();
+    (*known)[key] = std::move(written);
   }
 
  private:
-  std::mutex mutex_;
-  std::map<std::string, std::string> known_;
+  LockedCache<std::map<std::string, std::string>> known_;
 };
 
 Decision decide(const Planner& planner, const Graph& graph, ConstantPool& constants, bool is_exact) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.hpp"
-#include "base/denormals.hpp"
+#include "base/float_mode.hpp"
 
 namespace tercel {
 
@@ -28,7 +28,7 @@ void Workspace::run(int member, const Plan& plan, Addresses inputs, Addresses ou
   std::byte** blocks = blocks_.data() - Frame::null_block;
   blocks[Frame::scratch_block] = room.scratch.bytes().data();
   plan.locate_blocks(inputs, outputs, room.arena.bytes().data(), {blocks, blocks_.data() + blocks_.size()});
-  const FlushDenormals flushing;
+  const FloatMode mode(Denormals::flushed);
   const Frame frame{blocks, room.scratch.bytes().data(), plan.thread_scratch_bytes()};
   for (const Step& step : plan.steps()) {
     hooks.check();

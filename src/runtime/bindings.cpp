@@ -1,5 +1,6 @@
 #include "runtime/bindings.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
@@ -73,6 +74,7 @@ Bindings::Bindings(const PlanCache& plans, Device device, std::shared_ptr<StateC
   }
   own_outputs_.resize(output_cells_.size());
   output_data_.resize(output_cells_.size());
+  spans_.reserve(inputs_.size() + outputs_.size());
 }
 
 Bindings::Binding Bindings::binding_of(Tensor tensor, const char* kind, const Port& port) const {
@@ -177,17 +179,26 @@ std::byte* Bindings::input_data(size_t index) {
   return staged;
 }
 
-// Whether the bytes of a bound output are also an input's or another output's.
-bool Bindings::is_shared(size_t output, const std::byte* data) const {
-  const auto overlaps = [&](const Binding& other) {
-    if (&other == &outputs_[output] || !other.tensor.has_storage()) return false;
-    const std::byte* begin = TensorInternals::buffer(other.tensor).data() + other.first_byte;
-    return std::less()(begin, data + outputs_[output].bytes) && std::less()(data, begin + other.bytes);
-  };
-  return std::ranges::any_of(inputs_, overlaps) || std::ranges::any_of(outputs_, overlaps);
+void Bindings::find_overlaps() {
+  spans_.clear();
+  for (std::vector<Binding>* side : {&inputs_, &outputs_}) {
+    for (Binding& bound : *side) {
+      if (!bound.tensor.has_storage()) continue;
+      const auto begin = reinterpret_cast<uintptr_t>(TensorInternals::buffer(bound.tensor).data() + bound.first_byte);
+      spans_.push_back({begin, begin + bound.bytes, &bound});
+    }
+  }
+  std::ranges::sort(spans_, {}, &Span::begin);
+  uintptr_t reached = 0;
+  for (size_t index = 0; index < spans_.size(); ++index) {
+    const auto& [begin, end, binding] = spans_[index];
+    binding->overlaps = begin < reached || (index + 1 < spans_.size() && spans_[index + 1].begin < end);
+    reached = std::max(reached, end);
+  }
 }
 
 std::span<std::byte* const> Bindings::open_outputs(const SplitPlan& plan) {
+  if (std::ranges::any_of(outputs_, [](const Binding& bound) { return bound.bytes > 0; })) find_overlaps();
   for (size_t index = 0; index < outputs_.size(); ++index) {
     const Port& port = output_ports_[index];
     const Node& result = plan.output(index);
@@ -199,8 +210,7 @@ std::span<std::byte* const> Bindings::open_outputs(const SplitPlan& plan) {
                          bound.layout.shape);
       }
       output_data_[index] = bound.data("output", port);
-      if (bound.layout.is_dense() && is_in_reach(bound, output_data_[index]) && !is_shared(index, output_data_[index]))
-        continue;
+      if (bound.layout.is_dense() && is_in_reach(bound, output_data_[index]) && !bound.overlaps) continue;
     }
     TensorInternals::recycle(own_outputs_[index], device_, result.type, result.shape, port.layout, port.quantization);
     output_data_[index] = TensorInternals::buffer(own_outputs_[index]).data();
@@ -229,6 +239,12 @@ void Bindings::close_outputs() {
     }
     has_result_[index] = true;
   }
+  for (size_t index = 0; index < results_.size(); ++index) {
+    if (output_cells_[index]) continue;
+    // Memory of the device would take long to replace for the next run.
+    results_[index] = accelerator_ && !outputs_[index].tensor ? copy_of(output(index), Device::cpu()) : output(index);
+  }
+  // Last, since nothing may fail once the state has moved.
   for (size_t index = 0; index < output_cells_.size(); ++index) {
     if (output_cells_[index]) output_cells_[index]->exchange(own_outputs_[index]);
   }
@@ -244,7 +260,7 @@ const Tensor& Bindings::output(size_t index) const {
 Bindings::Ports Bindings::ports() const {
   const auto is_on_device = [](const Binding& binding) { return binding.accelerator != nullptr; };
   if (std::ranges::any_of(inputs_, is_on_device) || std::ranges::any_of(outputs_, is_on_device)) accelerator_->finish();
-  return {inputs_, outputs_, input_cells_, output_cells_};
+  return {inputs_, outputs_, input_cells_, output_cells_, std::vector<Tensor>(outputs_.size())};
 }
 
 void Bindings::swap_ports(Ports& ports) noexcept {
@@ -252,20 +268,11 @@ void Bindings::swap_ports(Ports& ports) noexcept {
   outputs_.swap(ports.outputs);
   input_cells_.swap(ports.input_cells);
   output_cells_.swap(ports.output_cells);
+  results_.swap(ports.results);
 }
 
 bool Bindings::has_state() const {
   return std::ranges::any_of(input_cells_, [](const StateCell* cell) { return cell != nullptr; });
-}
-
-std::vector<Tensor> Bindings::results() const {
-  std::vector<Tensor> results(outputs_.size());
-  for (size_t index = 0; index < results.size(); ++index) {
-    if (output_cells_[index]) continue;
-    // Memory of the device would take long to replace for the next run.
-    results[index] = accelerator_ && !outputs_[index].tensor ? copy_of(output(index), Device::cpu()) : output(index);
-  }
-  return results;
 }
 
 void Bindings::poison_own_outputs() {

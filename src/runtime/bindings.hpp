@@ -50,6 +50,8 @@ class Bindings {
     int64_t bytes = 0;
     // Null if the tensor is on the host.
     Accelerator* accelerator = nullptr;
+    // Whether some of its bytes are another port's too, in this run.
+    bool overlaps = false;
 
     Binding() = default;
     Binding(Tensor bound, const Port& port);
@@ -62,21 +64,27 @@ class Bindings {
     std::vector<Binding> outputs;
     std::vector<StateCell*> input_cells;
     std::vector<StateCell*> output_cells;
+    // The run fills these in, as PendingRun::wait gives them.
+    std::vector<Tensor> results;
   };
   // First waits for what the caller's queue may still be doing with the tensors.
   Ports ports() const;
   void swap_ports(Ports& ports) noexcept;
   bool has_state() const;
-  // After a run, as PendingRun::wait gives them.
-  std::vector<Tensor> results() const;
 
  private:
+  struct Span {
+    uintptr_t begin;
+    uintptr_t end;
+    Binding* binding;
+  };
+
   Binding binding_of(Tensor tensor, const char* kind, const Port& port) const;
   // Whether the device's kernels can work on the tensor where it lies.
   bool is_in_reach(const Binding& binding, const std::byte* data) const {
     return !accelerator_ || (binding.accelerator && reinterpret_cast<uintptr_t>(data) % device_alignment == 0);
   }
-  bool is_shared(size_t output, const std::byte* data) const;
+  void find_overlaps();
   template <class Visit>
   void for_each_cell(const Visit& visit) const;
 
@@ -91,11 +99,14 @@ class Bindings {
   std::vector<Tensor> own_outputs_;
   std::vector<std::byte*> output_data_;
   std::vector<bool> has_result_;
+  std::vector<Span> spans_;
   std::shared_ptr<StateCells> variables_;
   std::unique_ptr<StateCells> pairs_ = std::make_unique<StateCells>();
   // Null for a port that is not paired.
   std::vector<StateCell*> input_cells_;
   std::vector<StateCell*> output_cells_;
+  // Empty but for an asynchronous run.
+  std::vector<Tensor> results_;
 };
 
 }  // namespace tercel

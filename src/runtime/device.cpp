@@ -3,12 +3,12 @@
 #include <atomic>
 #include <cstdlib>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <ranges>
 
 #include "backends/custom/custom.hpp"
 #include "backends/opencl/opencl.hpp"
+#include "base/fork.hpp"
 #include "base/user_code.hpp"
 #include "runtime/device_choice.hpp"
 #include "tensor/buffer.hpp"
@@ -63,11 +63,10 @@ Device Device::named(std::string_view name) {
   if (auto accelerator = opencl::open(name)) return Device(false, std::move(accelerator));
   // So that one name gives equal devices, whose sessions share their plans. Like the contexts, they are never
   // destroyed.
-  static std::recursive_mutex mutex;
-  static auto& known = *new std::map<std::string, Device, std::less<>>;
-  const std::scoped_lock lock(mutex);
-  if (const auto found = known.find(name); found != known.end()) return found->second;
-  if (const auto device = chosen_by(name)) return known.emplace(name, *device).first->second;
+  static auto& devices = *new LockedCache<std::map<std::string, Device, std::less<>>>;
+  const auto known = devices.lock();
+  if (const auto found = known->find(name); found != known->end()) return found->second;
+  if (const auto device = chosen_by(name)) return known->emplace(name, *device).first->second;
   invalid_argument(
       "the device \"", name,
       "\" is not one of cpu, reference, gpu, gpu:N, opencl:N, plugin:PATH, a list of those, auto, auto:NAME");

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
+#include "base/budget.hpp"
 #include "base/error.hpp"
 
 namespace tercel {
@@ -17,30 +19,37 @@ Flight::~Flight() {
   board_->has_ended.wait(lock, [&] { return std::ranges::count(board_->running, this) == 0; });
 }
 
+std::unique_lock<std::mutex> Flight::lock_board() {
+  if (is_inherited()) invalid_argument("the run began before a fork, and belongs to the parent");
+  return std::unique_lock(board_->mutex);
+}
+
 const std::vector<Tensor>& Flight::wait() {
-  std::unique_lock lock(board_->mutex);
+  std::unique_lock lock = lock_board();
   board_->has_ended.wait(lock, [&] { return has_ended_; });
-  if (error_) std::rethrow_exception(error_);
-  return outputs_;
+  within(Budget::current(), [&] {
+    if (!has_begun_) throw RunHooks::cancelled();
+    if (error_) std::rethrow_exception(error_);
+  });
+  return ports_.results;
 }
 
 bool Flight::wait_for(std::chrono::duration<double> time) {
   // More would overflow the clock.
   constexpr std::chrono::duration<double> longest = std::chrono::years(100);
-  std::unique_lock lock(board_->mutex);
+  std::unique_lock lock = lock_board();
   if (!(time.count() > 0)) return has_ended_;
   return board_->has_ended.wait_for(lock, std::min(time, longest), [&] { return has_ended_; });
 }
 
 void Flight::cancel() {
-  const std::scoped_lock lock(board_->mutex);
+  const std::unique_lock lock = lock_board();
   cancel_locked();
 }
 
 void Flight::cancel_locked() {
   is_cancelled_ = true;
   if (has_ended_ || std::erase(board_->waiting, this) == 0) return;
-  error_ = std::make_exception_ptr(RunHooks::cancelled());
   has_ended_ = true;
   board_->has_ended.notify_all();
 }
@@ -49,7 +58,9 @@ Lanes::Lanes(PlanCache& plans, const Team& team, const Device& device, const std
   // One uploads, one is handed over, one computes and one downloads. Only those in use take memory.
   constexpr size_t count = 4;
   while (lanes_.size() < count) lanes_.push_back({{plans, device, variables}, {plans, team}});
+  // The thread has nobody to tell if it runs out of memory between runs.
   board_->running.reserve(count);
+  in_the_air_.reserve(count);
   try {
     thread_ = std::thread(&Lanes::serve, this);
   } catch (const std::system_error& error) {
@@ -98,6 +109,7 @@ void Lanes::serve() {
     }
     Flight& flight = *board.running.emplace_back(board.waiting.front());
     board.waiting.pop_front();
+    flight.has_begun_ = true;
     lock.unlock();
     take_off(*std::ranges::find(lanes_, nullptr, &Lane::flight), flight);
     naps = {};
@@ -140,7 +152,6 @@ void Lanes::land_those_done() {
       if (!std::ranges::all_of(lane->queues, &SideQueue::is_idle)) return void(is_done = false);
       const StopCheck between_steps = should_stop;
       lane->executor.end(lane->bindings, {&between_steps});
-      lane->flight->outputs_ = lane->bindings.results();
     });
     if (!is_done) return false;
     Flight& flight = *std::exchange(lane->flight, nullptr);
@@ -155,6 +166,7 @@ void Lanes::land_those_done() {
 
 void Lanes::Lane::open_queues() {
   const std::vector<Member>& members = executor.team().members;
+  queues.reserve(members.size());
   while (own_queues.size() < members.size()) {
     Accelerator* accelerator = members[own_queues.size()].accelerator;
     own_queues.push_back(accelerator ? accelerator->side_queue() : nullptr);
@@ -164,8 +176,16 @@ void Lanes::Lane::open_queues() {
 
 PendingRun::PendingRun(std::unique_ptr<Flight> flight) : flight_(std::move(flight)) {}
 PendingRun::PendingRun(PendingRun&& other) noexcept = default;
-PendingRun& PendingRun::operator=(PendingRun&& other) noexcept = default;
-PendingRun::~PendingRun() = default;
+
+PendingRun& PendingRun::operator=(PendingRun&& other) noexcept {
+  const PendingRun replaced(std::exchange(flight_, std::move(other.flight_)));
+  return *this;
+}
+
+PendingRun::~PendingRun() {
+  if (flight_ && flight_->is_inherited()) std::ignore = flight_.release();
+}
+
 const std::vector<Tensor>& PendingRun::wait() const { return flight_->wait(); }
 bool PendingRun::wait_for(std::chrono::duration<double> time) const { return flight_->wait_for(time); }
 void PendingRun::cancel() const { flight_->cancel(); }

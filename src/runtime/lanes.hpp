@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/fork.hpp"
 #include "runtime/executor.hpp"
 #include "tensor/side_queue.hpp"
 
@@ -23,6 +24,10 @@ struct FlightBoard {
   std::condition_variable has_ended;
   std::deque<Flight*> waiting;
   std::vector<Flight*> running;
+  int born_in = generation();
+
+  // True in the child of a fork, which lacks the thread. All that the thread touches must then be leaked.
+  bool is_inherited() const { return born_in != generation(); }
 };
 
 // One run. Its handle owns it, so that the caller's tensors are never released on the lanes' thread.
@@ -36,9 +41,11 @@ class Flight {
   const std::vector<Tensor>& wait();
   bool wait_for(std::chrono::duration<double> time);
   void cancel();
+  bool is_inherited() const { return board_->is_inherited(); }
 
  private:
   friend class Lanes;
+  std::unique_lock<std::mutex> lock_board();
   // The board's mutex must be held.
   void cancel_locked();
 
@@ -47,9 +54,9 @@ class Flight {
   StopCheck should_stop_;
   bool has_state_;
   std::atomic<bool> is_cancelled_ = false;
+  bool has_begun_ = false;
   bool has_ended_ = false;
   std::exception_ptr error_;
-  std::vector<Tensor> outputs_;
 };
 
 class Lanes {
@@ -63,6 +70,7 @@ class Lanes {
 
   std::unique_ptr<Flight> start(const Bindings& bindings, StopCheck should_stop);
   void wait_until_idle();
+  bool is_inherited() const { return board_->is_inherited(); }
 
  private:
   struct Lane {
@@ -85,7 +93,7 @@ class Lanes {
   std::shared_ptr<FlightBoard> board_ = std::make_shared<FlightBoard>();
   // Only the thread touches these two.
   std::deque<Lane> lanes_;
-  std::deque<Lane*> in_the_air_;
+  std::vector<Lane*> in_the_air_;
   // The board's mutex guards it.
   bool is_closing_ = false;
   std::thread thread_;

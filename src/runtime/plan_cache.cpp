@@ -5,6 +5,7 @@
 
 #include "backends/reference/reference.hpp"
 #include "base/error.hpp"
+#include "base/float_mode.hpp"
 
 namespace tercel {
 
@@ -26,12 +27,21 @@ int64_t room_for_plans(const Program& program) {
   return std::max(bytes, least_bytes);
 }
 
+struct Constants : ConstantPool {
+  Constants() : ConstantPool(reference::evaluate) {}
+};
+
 }  // namespace
 
 struct PlanCache::Planning {
-  // Held while planning, which lookups need not wait for.
-  std::mutex mutex;
-  ConstantPool constants{reference::evaluate};
+  // Held by whoever reads the file or plans, whose results must not depend on the caller's rounding.
+  struct Turn {
+    LockedCache<Constants>::Access constants;
+    FloatMode mode{Denormals::kept};
+  };
+  Turn take_turn() { return {constants.lock()}; }
+
+  LockedCache<Constants> constants;
 };
 
 PlanCache::PlanCache(Program program, std::shared_ptr<Planning> planning)
@@ -39,12 +49,13 @@ PlanCache::PlanCache(Program program, std::shared_ptr<Planning> planning)
       code_(program_, program_.operations),
       planning_(planning ? std::move(planning) : std::make_shared<Planning>()),
       initial_values_(with_place([&] { return program_.source; },
-                                 [&] { return tercel::initial_values(program_, planning_->constants); })),
+                                 [&] { return tercel::initial_values(program_, *planning_->take_turn().constants); })),
       room_(room_for_plans(program_)) {}
 
 std::shared_ptr<PlanCache> PlanCache::plans_of(const Signature& signature) {
-  const std::scoped_lock lock(planning_->mutex);
-  std::shared_ptr<PlanCache>& plans = signatures_[&signature];
+  const auto turn = planning_->take_turn();
+  const auto replays = replays_.lock();
+  std::shared_ptr<PlanCache>& plans = replays->signatures[&signature];
   if (plans) return plans;
   std::string source = text(program_.source, ": signature \"", signature.name, '"');
   Program program = with_place([&] { return source; }, signature.read);
@@ -53,37 +64,39 @@ std::shared_ptr<PlanCache> PlanCache::plans_of(const Signature& signature) {
 }
 
 std::shared_ptr<PlanCache> PlanCache::variant(const std::function<Program()>& read) {
-  const std::scoped_lock lock(planning_->mutex);
+  const auto turn = planning_->take_turn();
   return std::make_shared<PlanCache>(with_place([&] { return program_.source; }, read), planning_);
 }
 
 std::shared_ptr<const KeyedStage> PlanCache::find(const std::string& key) {
-  const std::scoped_lock lock(listing_);
-  const auto found = std::find_if(stages_.begin(), stages_.end(), [&](const auto& stage) { return stage->key == key; });
-  if (found == stages_.end()) return nullptr;
-  stages_.splice(stages_.begin(), stages_, found);
-  return stages_.front();
+  const auto recent = recent_.lock();
+  auto& stages = recent->stages;
+  const auto found = std::ranges::find_if(stages, [&](const auto& stage) { return stage->key == key; });
+  if (found == stages.end()) return nullptr;
+  stages.splice(stages.begin(), stages, found);
+  return stages.front();
 }
 
 bool PlanCache::has_key_from(const std::string& start) {
-  const std::scoped_lock lock(listing_);
-  return std::ranges::any_of(stages_, [&](const auto& stage) { return stage->key.starts_with(start); });
+  return std::ranges::any_of(recent_.lock()->stages, [&](const auto& stage) { return stage->key.starts_with(start); });
 }
 
 std::shared_ptr<const KeyedStage> PlanCache::add(const std::string& key, const Planner& planner,
                                                  const std::function<Checkpoint(ConstantPool&)>& start) {
-  const std::scoped_lock planning(planning_->mutex);
+  const auto turn = planning_->take_turn();
   if (auto stage = find(key)) return stage;
-  Checkpoint checkpoint = start(planning_->constants);
+  const auto replays = replays_.lock();
+  replays->foldings.resize(code_.commands().size());
+  Checkpoint checkpoint = start(*turn.constants);
   auto stage = std::make_shared<KeyedStage>(
-      KeyedStage{plan_stage(code_, foldings_, checkpoint, planning_->constants, planner), key});
+      KeyedStage{plan_stage(code_, replays->foldings, checkpoint, *turn.constants, planner), key});
   stage->start = std::move(checkpoint);
-  const std::scoped_lock listing(listing_);
-  stages_.push_front(stage);
+  const auto recent = recent_.lock();
+  auto& [stages, bytes] = *recent;
+  stages.push_front(stage);
   // However large the model, two plans stay, such as a decoder's for its prompt and for its next token.
-  for (room_ -= bytes_of(*stage); room_ < 0 && stages_.size() > 2; stages_.pop_back()) {
-    room_ += bytes_of(*stages_.back());
-  }
+  for (bytes += bytes_of(*stage); bytes > room_ && stages.size() > 2; stages.pop_back())
+    bytes -= bytes_of(*stages.back());
   return stage;
 }
 

@@ -4,9 +4,9 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "base/fork.hpp"
 #include "runtime/stage.hpp"
 
 namespace tercel {
@@ -45,16 +45,26 @@ class PlanCache {
                                         const std::function<Checkpoint(ConstantPool&)>& start);
 
  private:
+  // What changes while planning, and only then.
+  struct Replays {
+    // One for each command, from the first plan on.
+    std::vector<Folding> foldings;
+    std::map<const Signature*, std::shared_ptr<PlanCache>> signatures;
+  };
+  struct Recent {
+    // The most recently used comes first.
+    std::list<std::shared_ptr<const KeyedStage>> stages;
+    int64_t bytes = 0;
+  };
+
   const Program program_;
   const Code code_;
-  std::vector<Folding> foldings_{code_.commands().size()};
+  // Locked first, and for as long as planning takes.
   std::shared_ptr<Planning> planning_;
+  LockedCache<Replays> replays_;
   std::vector<ConstantPtr> initial_values_;
-  std::map<const Signature*, std::shared_ptr<PlanCache>> signatures_;
-  std::mutex listing_;
-  // The most recently used comes first.
-  std::list<std::shared_ptr<const KeyedStage>> stages_;
-  // The bytes left for more of them.
+  // Lookups need not wait for planning.
+  LockedCache<Recent> recent_;
   int64_t room_;
 };
 

@@ -2,12 +2,19 @@
 
 #include <utility>
 
+#include "base/budget.hpp"
 #include "base/error.hpp"
 #include "tensor/buffer.hpp"
 #include "tensor/descriptor.hpp"
 
 namespace tercel {
 namespace {
+
+// For what may find the heap full.
+template <class Work>
+auto allocating(const Work& work) {
+  return within(Budget::current(), work);
+}
 
 template <class Memory>
 Tensor imported(Device device, TensorDesc desc, Memory memory) {
@@ -27,7 +34,8 @@ Tensor::Tensor(Device device, TensorDesc desc, std::shared_ptr<Allocator> alloca
 }
 
 Tensor Tensor::deferred(Device device, TensorDesc desc, std::shared_ptr<Allocator> allocator) {
-  auto buffer = std::make_shared<Buffer>(device, desc.storage_bytes(), std::move(allocator));
+  auto buffer =
+      allocating([&] { return std::make_shared<Buffer>(device, desc.storage_bytes(), std::move(allocator)); });
   return {std::move(buffer), std::move(desc)};
 }
 
@@ -50,10 +58,18 @@ Buffer& Tensor::buffer() const {
 
 Device Tensor::device() const { return buffer().device(); }
 bool Tensor::has_storage() const { return buffer_ && buffer_->has_storage(); }
-void Tensor::allocate() { buffer().allocate(); }
-void Tensor::replace_storage(HostMemory memory) { buffer().replace(std::move(memory), size_of(type())); }
-void Tensor::replace_storage(OpenClBuffer memory) { buffer().replace(memory); }
-void Tensor::replace_storage(DmaBuf memory) { buffer().replace(memory); }
+void Tensor::allocate() {
+  allocating([&] { buffer().allocate(); });
+}
+void Tensor::replace_storage(HostMemory memory) {
+  allocating([&] { buffer().replace(std::move(memory), size_of(type())); });
+}
+void Tensor::replace_storage(OpenClBuffer memory) {
+  allocating([&] { buffer().replace(memory); });
+}
+void Tensor::replace_storage(DmaBuf memory) {
+  allocating([&] { buffer().replace(memory); });
+}
 void* Tensor::native_handle() const { return buffer().native_handle(); }
 
 Tensor Tensor::sub_tensor(const Dims& origin, const Dims& shape) const {
@@ -65,7 +81,7 @@ Tensor Tensor::sub_tensor(const Dims& origin, const Dims& shape) const {
   if (!inside) {
     invalid_argument("the sub-tensor of shape ", shape, " at ", origin, " is out of range for the shape ", desc_.shape);
   }
-  TensorDesc desc = desc_;
+  TensorDesc desc = allocating([&] { return desc_; });
   desc.shape = shape;
   if (shape.count() > 0) desc.offset = desc_.byte_offset(origin);
   const int axis = desc.quantization.axis;
@@ -81,7 +97,9 @@ Tensor Tensor::sub_tensor(const Dims& origin, const Dims& shape) const {
 }
 
 Mapping Tensor::map(Access access) const { return map_async(access).wait(); }
-PendingMapping Tensor::map_async(Access access) const { return PendingMapping({*this, access}); }
+PendingMapping Tensor::map_async(Access access) const {
+  return allocating([&] { return PendingMapping({*this, access}); });
+}
 
 Array TensorInternals::array(const Tensor& tensor) {
   return {tensor.type(), element_layout(tensor.desc()), tensor.buffer().data()};
@@ -111,7 +129,7 @@ void copy(const Tensor& from, const Tensor& to) {
       invalid_argument("a tensor on ", buffer.device().name(), " is still mapped: unmap it before a copy");
     return buffer.accelerator();
   };
-  transfer(TensorInternals::array(from), side(from), TensorInternals::array(to), side(to));
+  allocating([&] { transfer(TensorInternals::array(from), side(from), TensorInternals::array(to), side(to)); });
 }
 
 }  // namespace tercel

@@ -7,16 +7,18 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <system_error>
 #include <thread>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "backends/cpu/machine.hpp"
-#include "base/denormals.hpp"
 #include "base/error.hpp"
+#include "base/float_mode.hpp"
 
 namespace tercel::cpu {
 namespace {
@@ -184,7 +186,7 @@ class Pool {
   }
 
   [[noreturn]] void serve(int thread) {
-    const FlushDenormals flushing;
+    const FloatMode mode(Denormals::flushed);
     Share& own = shares_[thread];
     for (;;) {
       leave_core(callers_core_.load(std::memory_order_relaxed));
@@ -216,20 +218,16 @@ class Pool {
 };
 
 // Never destroyed, since its threads may outlive static objects. A forked child has none of them, and starts afresh.
-Pool& pool() {
-  static Pool* const instance = [] {
-    pthread_atfork(nullptr, nullptr, [] { new (&pool()) Pool; });
-    return new Pool;
-  }();
-  return *instance;
-}
+static_assert(std::is_trivially_destructible_v<Pool>);
+constinit Pool pool;
+[[maybe_unused]] const int registration = pthread_atfork(nullptr, nullptr, [] { std::construct_at(&pool); });
 
 }  // namespace
 
 void run_tasks(int threads, int64_t tasks, TaskFunction function, const void* context) {
-  pool().run(threads, tasks, function, context);
+  pool.run(threads, tasks, function, context);
 }
 
-void reserve_threads(int threads) { pool().reserve(threads); }
+void reserve_threads(int threads) { pool.reserve(threads); }
 
 }  // namespace tercel::cpu
