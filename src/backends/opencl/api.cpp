@@ -1,18 +1,33 @@
 #include "backends/opencl/api.hpp"
 
 #include <dlfcn.h>
-#include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/fork.hpp"
 
 namespace tercel::opencl {
 namespace {
 
 std::atomic<bool> is_exiting = false;
-std::atomic<bool> is_forked = false;
+constexpr int nobody = -1;
+// The generation of the process that opens the library.
+std::atomic<int> owner = nobody;
+
+bool is_forked() {
+  const int opener = owner;
+  return opener != nobody && opener != generation();
+}
+
+// At exit the main thread's own objects go before any static one, and a driver may need those that it keeps there.
+struct ExitWatch {
+  ~ExitWatch() {
+    if (gettid() == getpid()) is_exiting = true;
+  }
+};
 
 // Returns what came of it. A library stays open even if it is of no use, since drivers do not expect to be closed.
 std::string try_library(const char* name, Api& api) {
@@ -36,6 +51,7 @@ std::string try_library(const char* name, Api& api) {
 }
 
 Api load() {
+  owner = generation();
   std::vector names{"libOpenCL.so.1", "libOpenCL.so", "libmali.so", "libGLES_mali.so", "libPVROCL.so"};
   if (const char* chosen = std::getenv("TERCEL_OPENCL_LIBRARY"); chosen != nullptr && *chosen != '\0') names = {chosen};
   Api api;
@@ -43,19 +59,20 @@ Api load() {
     if (api.library == nullptr)
       api.attempts += text(api.attempts.empty() ? "" : ", ", name, ' ', try_library(name, api));
   }
-  if (api.library != nullptr) pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
+  if (api.library == nullptr) owner = nobody;
   return api;
 }
 
 }  // namespace
 
 const Api& api() {
+  if (is_forked()) fail(ErrorKind::device, "OpenCL cannot be used after a fork: start the process anew instead");
+  thread_local const ExitWatch watch;
   static const Api* const loaded = new Api(load());
-  if (is_forked) fail(ErrorKind::device, "OpenCL cannot be used after a fork: start the process anew instead");
   return *loaded;
 }
 
-bool driver_is_alive() { return !is_exiting && !is_forked; }
+bool driver_is_alive() { return !is_exiting && !is_forked(); }
 
 void note_driver_started() {
   [[maybe_unused]] static const int once = std::atexit([] { is_exiting = true; });

@@ -53,6 +53,7 @@ class JobKernel final : public Kernel {
     context_->download(address, reinterpret_cast<std::byte*>(words.data()), sizeof words);
     if (words == none) return;
     context_->upload(reinterpret_cast<const std::byte*>(none.data()), address, sizeof none);
+    context_->finish();  // the next launch may come from another queue
     int64_t index = 0;
     std::memcpy(&index, &words[1], sizeof index);
     invalid_argument("the index ", index, " is out of range for ", fault_range_);

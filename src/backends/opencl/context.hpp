@@ -12,6 +12,7 @@
 
 namespace tercel::opencl {
 
+class BufferView;
 class Storage;
 
 // A context with one in-order queue on one device, and the memory and the programs made for it.
@@ -56,7 +57,7 @@ class Context final : public Accelerator, public std::enable_shared_from_this<Co
 
  private:
   friend class Storage;
-  friend class View;
+  friend class BufferView;
   OwnedMemory create(cl_mem_flags flags, int64_t bytes, const void* host);
   bool shares_host_memory();
   // As `queue`, but first sleeps until a side queue is idle.

@@ -60,11 +60,11 @@ std::shared_ptr<Accelerator> open(std::string_view name) {
   static std::mutex mutex;
   // Never destroyed: a context takes long to make, and some drivers crash if one is released at exit.
   static auto& contexts = *new std::map<cl_device_id, std::shared_ptr<Context>>;
-  const std::scoped_lock lock(mutex);
   const std::vector<Found> devices = find_devices();
   const auto found = std::ranges::find_if(
       devices, [&](const Found& device) { return std::ranges::count(device.info.names, full_name) > 0; });
   if (found == devices.end()) not_found(name, devices);
+  const std::scoped_lock lock(mutex);
   std::shared_ptr<Context>& shared = contexts[found->id];
   if (shared) return shared;
   OwnedContext context(checked("create a context", api().clCreateContext, nullptr, 1, &found->id, nullptr, nullptr));

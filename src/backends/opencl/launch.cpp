@@ -28,6 +28,9 @@ Launch::Launch(OwnedKernel kernel, const KernelSource& source)
 }
 
 const std::byte* Launch::counters_for(Context& context, cl_command_queue queue, int64_t bytes) {
+  // Sessions come and go with their queues. The driver keeps a buffer while a kernel uses it.
+  constexpr size_t most_queues = 64;
+  if (counters_.size() > most_queues) counters_.clear();
   Constant::Elements& counters = counters_[queue];
   if (!counters) counters = context.zeros(bytes);
   return counters.get();

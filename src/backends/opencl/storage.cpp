@@ -68,24 +68,25 @@ class Storage final : public DeviceStorage, public std::enable_shared_from_this<
     if (keep_) api_.clFinish(context_->queue());
     const std::scoped_lock lock(context_->mutex_);
     if (is_whole_) context_->by_address_.erase(address);
-    if (context_->by_handle_[buffer_.get()].expired()) context_->by_handle_.erase(buffer_.get());
+    const auto known = context_->by_handle_.find(buffer_.get());
+    if (known != context_->by_handle_.end() && known->second.expired()) context_->by_handle_.erase(known);
   }
 
   std::shared_ptr<HostView> map(Access access) override;
 
  private:
-  friend class View;
+  friend class BufferView;
   const Api& api_ = api();
   std::shared_ptr<Context> context_;
   std::shared_ptr<const void> keep_;
   OwnedMemory buffer_;
-  std::weak_ptr<class View> view_;
+  std::weak_ptr<BufferView> view_;
   bool is_whole_ = true;
 };
 
-class View final : public HostView {
+class BufferView final : public HostView {
  public:
-  View(std::shared_ptr<Storage> storage, bool writes) : storage_(std::move(storage)), writes_(writes) {
+  BufferView(std::shared_ptr<Storage> storage, bool writes) : storage_(std::move(storage)), writes_(writes) {
     Context& context = *storage_->context_;
     cl_event ready = nullptr;
     data_ = checked("map a buffer", api_.clEnqueueMapBuffer, context.queue(), storage_->buffer_.get(), CL_FALSE,
@@ -96,7 +97,7 @@ class View final : public HostView {
   }
 
   // It waits, so that a caller's other queues find the buffer free. A failure shows in the queue's next call.
-  ~View() override {
+  ~BufferView() override {
     if (!driver_is_alive()) return;
     api_.clEnqueueUnmapMemObject(storage_->context_->queue(), storage_->buffer_.get(), data_, 0, nullptr, nullptr);
     api_.clFinish(storage_->context_->queue());
@@ -122,8 +123,8 @@ class View final : public HostView {
 
 std::shared_ptr<HostView> Storage::map(Access access) {
   const std::scoped_lock lock(context_->mutex_);
-  std::shared_ptr<View> view = view_.lock();
-  if (!view) view_ = view = std::make_shared<View>(shared_from_this(), access != Access::read);
+  std::shared_ptr<BufferView> view = view_.lock();
+  if (!view) view_ = view = std::make_shared<BufferView>(shared_from_this(), access != Access::read);
   if (access != Access::read && !view->writes()) {
     invalid_argument("the storage is mapped only for reading: unmap it before mapping it for writing");
   }
