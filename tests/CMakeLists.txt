@@ -31,6 +31,13 @@ if(TERCEL_SANITIZE)
   target_precompile_headers(tercel PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric>
     <optional> <span> <sstream> <unordered_map> <variant> <vector>)
 endif()
+# Only a few small models run under it, so the time goes into compiling.
+if(TERCEL_SANITIZE STREQUAL thread)
+  target_compile_options(tercel PRIVATE -O0)
+  target_compile_options(test_support PUBLIC -O0)
+  target_precompile_headers(tercel PRIVATE <graph/ops.hpp> <plan/backend.hpp> <tercel/session.hpp>)
+  target_precompile_headers(test_support PUBLIC <support/sketch.hpp> <future>)
+endif()
 
 function(add_suite name suite isa)
   add_test(NAME ${name}.${isa} COMMAND ${suite}_tests --gtest_brief=1 ${ARGN})
@@ -38,16 +45,27 @@ function(add_suite name suite isa)
     ENVIRONMENT "TERCEL_ISA=${isa};QEMU_CPU=${core_${isa}}" SKIP_RETURN_CODE 77)
 endfunction()
 
-# Each folder is one program, run once for each instruction set.
-foreach(suite differential unit)
+# Each folder is one program.
+foreach(suite differential unit steady exhaustion)
   file(GLOB sources CONFIGURE_DEPENDS cpp/${suite}/*.cpp)
   add_executable(${suite}_tests ${sources})
   target_link_libraries(${suite}_tests PRIVATE test_support)
   # The time goes into the library, so optimising the tests would only slow the build.
   target_compile_options(${suite}_tests PRIVATE -O0)
-  foreach(isa ${instruction_sets})
-    add_suite(${suite} ${suite} ${isa} --gtest_filter=-Fast*)
-  endforeach()
+endforeach()
+target_link_libraries(exhaustion_tests PRIVATE tensorflowlite_c)
+target_link_options(exhaustion_tests PRIVATE LINKER:--wrap=mmap,--wrap=munmap)
+
+# An emulator and ThreadSanitizer have their own ways with forks and memory.
+if(CMAKE_CROSSCOMPILING OR TERCEL_SANITIZE STREQUAL thread)
+  add_test(NAME steady COMMAND steady_tests --gtest_brief=1 --gtest_filter=-Fork.*:DiskCache.*:Soak.*)
+else()
+  add_test(NAME steady COMMAND steady_tests --gtest_brief=1)
+  add_test(NAME exhaustion COMMAND exhaustion_tests --gtest_brief=1)
+endif()
+foreach(isa ${instruction_sets})
+  add_suite(differential differential ${isa} --gtest_filter=-Fast*)
+  add_suite(unit unit ${isa})
 endforeach()
 # The other sets have kernels only for integers, or for 16-bit floats.
 foreach(isa ${integer_instruction_sets})

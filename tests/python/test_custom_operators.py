@@ -1,7 +1,9 @@
 """Operators that a program registers, in both formats."""
 
+import multiprocessing
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -117,3 +119,30 @@ def test_an_unregistered_operator_is_refused():
     for content in serialize(model_of("Unknown", X, using=b"")), onnx_model("Unknown"):
         with pytest.raises(tercel.UnsupportedError, match=r"Unknown.*not supported"):
             tercel.Model.from_bytes(content)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_refuses_a_session_that_another_thread_was_running():
+    running, forked = threading.Event(), threading.Event()
+
+    def wait(x):
+        running.set()
+        forked.wait()
+        return x.copy()
+
+    def in_child():
+        with pytest.raises(tercel.InvalidArgumentError, match="in use when the process forked"):
+            session.run({"x": X})
+        forked.set()
+        assert_same(tercel.Session(model, device="cpu").run({"x": X}), [X], "a new session")
+
+    tercel.register_operator("test.Wait", like_first, wait)
+    model = tercel.Model.from_bytes(onnx_model("Wait"))
+    session = tercel.Session(model, device="cpu")
+    threading.Thread(target=session.run, args=[{"x": X}]).start()
+    running.wait()
+    child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
+    child.start()
+    forked.set()
+    child.join(60)
+    assert child.exitcode == 0

@@ -109,8 +109,8 @@ Settings thread_counts(Precision precision) {
 std::vector<SessionOptions> random_pins(const Model& model, Random& random) {
   std::vector devices{Device::cpu(), Device::reference()};
   if (opencl_device()) {
-    // Never destroyed: Oclgrind's own statics go first.
-    static const Device& apart = *new Device(without_shared_memory(*opencl_device()));
+    // It is destroyed at exit, as a user's may be.
+    static const Device apart = without_shared_memory(*opencl_device());
     devices.insert(devices.end(), {*opencl_device(), apart});
   }
   SessionOptions options{random.pick(devices), 2, Precision::exact};

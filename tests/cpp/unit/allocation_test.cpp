@@ -3,8 +3,8 @@
 
 #include <cstdlib>
 
+#include "support/networks.hpp"
 #include "unit/allocation_counter.hpp"
-#include "unit/networks.hpp"
 
 namespace tercel::test {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "runtime/state.hpp"
 #include "support/devices.hpp"
+#include "support/errors.hpp"
 #include "support/sketch.hpp"
-#include "unit/errors.hpp"
 
 namespace tercel::test {
 namespace {
@@ -79,6 +79,28 @@ TEST_P(Binding, AnOutputMayOverlapAnInput) {
     const Numbers expected = result_of(session);
     session.bind_output(0, whole.sub_tensor({shift}, {300}));
     EXPECT_EQ(result_of(session), expected) << "shifted by " << shift;
+  }
+}
+
+TEST_P(Binding, ManyInputsAndOutputsMayOverlapInAnyWay) {
+  constexpr int64_t ports = 4;
+  Sketch sketch;
+  Random random(0);
+  for (int64_t port = 0; port < ports; ++port) {
+    const Slot x = sketch.input({4});
+    sketch.output(sketch.call("reversed", [](Value v) { return -slice(v, 0, 3, 4, -1); }, x));
+  }
+  Session session = sketch.session(GetParam());
+  for (int trial = 0; trial < 40; ++trial) {
+    const Tensor all = random_tensor(random, {16 * ports});
+    std::vector<Tensor> inputs;
+    for (int64_t port = 0; port < ports; ++port) {
+      session.bind_input(port, inputs.emplace_back(all.sub_tensor({random.between(0, 16 * ports - 4)}, {4})));
+      session.bind_output(port, all.sub_tensor({16 * port + random.between(0, 12)}, {4}));
+    }
+    const std::vector<Tensor> expected = outputs_of(sketch.model(), inputs, Device::reference());
+    session.run();
+    for (int64_t port = 0; port < ports; ++port) ASSERT_TRUE(agree(session.output(port), expected[port])) << trial;
   }
 }
 

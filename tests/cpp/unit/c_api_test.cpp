@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "support/onnx_files.hpp"
 #include "tercel/tercel.h"
-#include "unit/onnx_files.hpp"
 
 namespace tercel::test {
 namespace {

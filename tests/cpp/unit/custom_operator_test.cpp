@@ -4,10 +4,10 @@
 #include <stdexcept>
 #include <string>
 
+#include "support/errors.hpp"
+#include "support/onnx_files.hpp"
 #include "support/tensors.hpp"
 #include "tercel/tercel.hpp"
-#include "unit/errors.hpp"
-#include "unit/onnx_files.hpp"
 
 namespace tercel::test {
 namespace {

@@ -4,9 +4,9 @@
 #include <gtest/gtest.h>
 
 #include "support/devices.hpp"
+#include "support/errors.hpp"
 #include "support/sketch.hpp"
 #include "tercel/inspect.hpp"
-#include "unit/errors.hpp"
 
 namespace tercel::test {
 namespace {

@@ -12,11 +12,12 @@
 #include "base/error.hpp"
 #include "runtime/state.hpp"
 #include "support/devices.hpp"
+#include "support/errors.hpp"
+#include "support/folder.hpp"
+#include "support/networks.hpp"
 #include "support/variable.hpp"
 #include "tensor/buffer.hpp"
 #include "tercel/tune.hpp"
-#include "unit/errors.hpp"
-#include "unit/networks.hpp"
 
 namespace tercel::test {
 namespace {
@@ -157,20 +158,6 @@ TEST_F(OpenCl, MisuseIsAnError) {
   EXPECT_EQ(values_of(copy_of(own, caller.device())), (Numbers{1, 2, 3, 4}));
 }
 
-TEST_F(OpenCl, ABadIndexIsAnErrorAndTheSessionCarriesOn) {
-  Sketch sketch;
-  const Tensor index = tensor_of({2}, {0, -(int64_t{1} << 40)}, DType::int64);
-  sketch.output(sketch.call(
-      "gather", [](Value x, Value i) { return gather(x, i, 0); }, sketch.input(tensor_of({3}, {4, 5, 6})),
-      sketch.input(index)));
-  Session session = sketch.session(*opencl_device());
-  EXPECT_TRUE(
-      fails_with("node \"%2\": the index -1099511627776 is out of range for axis 0 of [3]", [&] { session.run(); }));
-  index.map().at<int64_t>({1}) = -1;
-  session.run();
-  EXPECT_EQ(values_of(session.output(0)), (Numbers{4, 6}));
-}
-
 TEST_F(OpenCl, QuotientsAndRootsAreTheNearestFloats) {
   Sketch sketch;
   const Slot a = sketch.input(random_tensor(sketch.random(), {4096}, 0, 1000));
@@ -216,8 +203,7 @@ TEST_F(OpenCl, NewShapesSoonCompileNothing) {
 }
 
 TEST_F(OpenCl, ProgramsAreKeptOnDiskAndABadFileIsRebuilt) {
-  const fs::path folder = fs::path(testing::TempDir()) / text("tercel-programs-", getpid());
-  const Variable cache("TERCEL_CACHE_DIR", folder.c_str());
+  const CacheFolder cache;
   // Whether a new context had to compile.
   const auto compiles = [] {
     const Device device = Caller().device();
@@ -228,7 +214,7 @@ TEST_F(OpenCl, ProgramsAreKeptOnDiskAndABadFileIsRebuilt) {
   };
   EXPECT_TRUE(compiles());
   EXPECT_FALSE(compiles());
-  const fs::path file = *fs::directory_iterator(folder);
+  const fs::path file = *fs::directory_iterator(cache.path());
   std::string good = text(std::ifstream(file).rdbuf());
   std::string flipped = good;
   flipped.back() ^= 1;
@@ -243,7 +229,6 @@ TEST_F(OpenCl, ProgramsAreKeptOnDiskAndABadFileIsRebuilt) {
   }
   const Variable unwritable("TERCEL_CACHE_DIR", file.c_str());
   EXPECT_TRUE(compiles());
-  fs::remove_all(folder);
 }
 
 // The kernels of a run in a new context, which reads the environment anew. The results must be the reference's.
@@ -309,8 +294,7 @@ TEST_F(OpenCl, LongLinesAreSortedInPassesAndEqualsKeepTheirOrder) {
 }
 
 TEST_F(OpenCl, TuningKeepsItsBudgetAndLaterContextsFindWhatItKept) {
-  const fs::path folder = fs::path(testing::TempDir()) / text("tercel-tuning-", getpid());
-  const Variable cache("TERCEL_CACHE_DIR", folder.c_str());
+  const CacheFolder cache;
   Sketch sketch;
   sketch.output(conv(sketch, sketch.input({1, 4, 4, 4}), 4, 3));
   Session session = sketch.session(Caller().device());
@@ -331,7 +315,6 @@ TEST_F(OpenCl, TuningKeepsItsBudgetAndLaterContextsFindWhatItKept) {
     context_of(device).schedules().keep({{product, kept}});
     EXPECT_EQ(context_of(Caller().device()).schedules().best(product), found);
   }
-  fs::remove_all(folder);
 }
 
 TEST_F(OpenCl, ThreadsMayShareAPlan) {

@@ -12,12 +12,12 @@
 #include "plan/team.hpp"
 #include "support/devices.hpp"
 #include "support/driver.hpp"
-#include "support/variable.hpp"
+#include "support/errors.hpp"
+#include "support/folder.hpp"
+#include "support/networks.hpp"
 #include "tensor/buffer.hpp"
 #include "tercel/backend.hpp"
 #include "unit/allocation_counter.hpp"
-#include "unit/errors.hpp"
-#include "unit/networks.hpp"
 
 namespace tercel::test {
 namespace {
@@ -139,9 +139,7 @@ TEST(Pin, MustMakeSense) {
 
 class Auto : public testing::Test {
  protected:
-  ~Auto() override { std::filesystem::remove_all(folder_); }
-  std::string folder_ = text(testing::TempDir(), "tercel_decisions_", getpid());
-  Variable cache_{"TERCEL_CACHE_DIR", folder_.c_str()};
+  CacheFolder cache_;
 };
 
 TEST_F(Auto, LeavesOutASlowDeviceAndMeasuresOnce) {
@@ -154,7 +152,7 @@ TEST_F(Auto, LeavesOutASlowDeviceAndMeasuresOnce) {
 
   const std::string report = report_of(Negating(), {device});
   EXPECT_TRUE(holds(report, "Neg on cpu: measured "));
-  EXPECT_FALSE(std::filesystem::is_empty(folder_));
+  EXPECT_FALSE(std::filesystem::is_empty(cache_.path()));
   EXPECT_GT(backend->runs.exchange(0), 0);
   EXPECT_EQ(report_of(Negating(), {device}), report);
   EXPECT_EQ(backend->runs, 0);

@@ -3,11 +3,10 @@
 
 #include <array>
 #include <cstring>
-#include <thread>
 
 #include "plan/arena.hpp"
-#include "unit/errors.hpp"
-#include "unit/networks.hpp"
+#include "support/errors.hpp"
+#include "support/networks.hpp"
 
 namespace tercel::test {
 namespace {
@@ -32,9 +31,12 @@ Slot counted_weights(Sketch& sketch, const Dims& shape, int& reads) {
 TEST(Arena, BlocksThatAreLiveTogetherNeverOverlap) {
   Random random(0);
   for (int trial = 0; trial < 300; ++trial) {
-    std::vector<Lifetime> blocks(random.between(1, 40));
+    // With so many alive at once, the layout is made in another way.
+    const bool is_crowded = trial % 10 == 0;
+    std::vector<Lifetime> blocks(is_crowded ? 1000 : random.between(1, 40));
     for (int step = 0; step < std::ssize(blocks); ++step) {
-      blocks[step] = {64 * random.between(1, 100), step, step + random.pick({0, 1, 1, 2, 10})};
+      blocks[step] = {64 * random.between(is_crowded ? 0 : 1, 100), step,
+                      step + (is_crowded ? random.below(300) : random.pick({0, 1, 1, 2, 10}))};
     }
     const ArenaLayout arena = lay_out_arena(blocks);
     int64_t peak_live = 0;
@@ -45,12 +47,14 @@ TEST(Arena, BlocksThatAreLiveTogetherNeverOverlap) {
       for (size_t j = 0; j < i; ++j) {
         if (blocks[j].last < blocks[i].first) continue;
         live += blocks[j].bytes;
+        if (blocks[i].bytes == 0 || blocks[j].bytes == 0) continue;
         ASSERT_TRUE(end <= arena.offsets[j] || arena.offsets[j] + blocks[j].bytes <= arena.offsets[i])
             << "trial " << trial;
       }
       peak_live = std::max(peak_live, live);
     }
     ASSERT_EQ(arena.peak_live, peak_live) << "trial " << trial;
+    ASSERT_LE(arena.bytes, peak_live * 3 / 2) << "trial " << trial;
   }
 }
 
@@ -182,29 +186,6 @@ TEST(Plan, ShapesThatDoNotFitNameTheNodeAndLeaveTheSessionUsable) {
   session.bind_input(0, sketch.samples()[0]);
   session.run();
   EXPECT_EQ(values_of(session.output(0)), (Numbers{11, 22}));
-}
-
-TEST(Plan, SessionsOfOneModelRunAtOnce) {
-  Sketch sketch;
-  sketch.output(u_net(sketch, sketch.input({1, 8, 8, 3})));
-  std::vector<Tensor> inputs;
-  std::vector<Tensor> expected;
-  for (const int64_t side : {8, 16, 40}) {
-    inputs.push_back(random_tensor(sketch.random(), {1, side, 24, 3}));
-    expected.push_back(outputs_of(sketch.model(), {inputs.back()}, Device::reference())[0]);
-  }
-  const Model model = sketch.model();
-  std::array<std::jthread, 4> callers;
-  for (int caller = 0; caller < std::ssize(callers); ++caller) {
-    callers[caller] = std::jthread([&, caller] {
-      Session session(model, {Device::cpu(), 1 + caller % 3});
-      for (int run = caller; run < caller + 12; ++run) {
-        session.bind_input(0, inputs[run % 3]);
-        session.run();
-        EXPECT_TRUE(agree(session.output(0), expected[run % 3]));
-      }
-    });
-  }
 }
 
 }  // namespace

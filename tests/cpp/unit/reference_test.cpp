@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "support/errors.hpp"
 #include "support/sketch.hpp"
-#include "unit/errors.hpp"
 
 namespace tercel::test {
 namespace {

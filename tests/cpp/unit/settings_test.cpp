@@ -11,9 +11,10 @@
 
 #include "backends/cpu/machine.hpp"
 #include "base/error.hpp"
+#include "support/errors.hpp"
+#include "support/folder.hpp"
 #include "support/sketch.hpp"
 #include "support/variable.hpp"
-#include "unit/errors.hpp"
 
 namespace tercel::test {
 namespace {
@@ -25,14 +26,13 @@ using Files = std::map<std::string, std::string>;
 // What `read` makes of a root that holds only `files`.
 template <class Read>
 auto with_root(const Files& files, const Read& read) {
-  const auto root = std::filesystem::temp_directory_path() / text("tercel-root-", getpid());
+  const Folder folder;
+  const std::filesystem::path& root = folder.path();
   for (const auto& [path, content] : files) {
     std::filesystem::create_directories((root / path).parent_path());
     std::ofstream(root / path) << content << '\n';
   }
-  auto answer = read(root);
-  std::filesystem::remove_all(root);
-  return answer;
+  return read(root);
 }
 
 std::optional<int> cgroup_cores_with(const Files& files) { return with_root(files, cpu::cgroup_cores); }

@@ -7,9 +7,9 @@
 
 #include "runtime/state.hpp"
 #include "support/devices.hpp"
+#include "support/errors.hpp"
 #include "support/tensors.hpp"
 #include "tensor/strided.hpp"
-#include "unit/errors.hpp"
 
 namespace tercel::test {
 namespace {

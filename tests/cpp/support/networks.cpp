@@ -1,4 +1,4 @@
-#include "unit/networks.hpp"
+#include "support/networks.hpp"
 
 #include <array>
 

@@ -7,8 +7,8 @@
 
 #include "runtime/internals.hpp"
 #include "support/devices.hpp"
+#include "support/errors.hpp"
 #include "support/sketch.hpp"
-#include "unit/errors.hpp"
 
 namespace tercel::test {
 namespace {
