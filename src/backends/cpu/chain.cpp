@@ -246,14 +246,13 @@ int64_t band_pixel_stride(const Context& context, Layers layers, NodeId value) {
   return is_viewed ? channels : padded;
 }
 
-Step make_chain_step(const Context& context, Layers layers, int64_t band_rows) {
+Step make_chain_step(const Context& context, Layers layers, const Sharing& sharing, int64_t band_rows) {
   Step step = describe(context, layers);
   const Dims& shape = context.node(step.output).shape;
   double cycles = 0;
   for (const auto& layer : layers) cycles += layer->traits().cycles * static_cast<double>(shape[0]);
   const int64_t total = context.task_count(cycles, std::numeric_limits<int64_t>::max());
   const int threads = static_cast<int>(std::min<int64_t>(total, context.threads));
-  const Sharing sharing = best_sharing(context, layers);
   std::vector<Task> tasks = tasks_of(context, layers, sharing, band_rows);
   const bool may_be_taped = std::ranges::all_of(layers, [](const auto& layer) { return layer->traits().may_be_taped; });
   auto kernel = std::make_unique<ChainKernel>(context, layers, std::move(tasks), threads);

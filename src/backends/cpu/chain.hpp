@@ -10,6 +10,8 @@
 
 namespace tercel::cpu {
 
+struct Sharing;
+
 inline constexpr size_t longest_chain = 8;
 
 using Layers = std::span<std::unique_ptr<Layer>>;
@@ -27,7 +29,7 @@ RowRanges rows_needed(const Context& context, Layers layers, Range rows,
 int64_t band_pixel_stride(const Context& context, Layers layers, NodeId value);
 
 // Takes the layers. Only they may read any of their values but the last, which is computed `band_rows` at a time.
-Step make_chain_step(const Context& context, Layers layers, int64_t band_rows);
+Step make_chain_step(const Context& context, Layers layers, const Sharing& sharing, int64_t band_rows);
 
 // Cuts consecutive layers into the chains of least estimated cost, and takes them.
 void append_chain_steps(const Context& context, Layers layers, std::vector<Step>& steps);

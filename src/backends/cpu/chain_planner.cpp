@@ -15,6 +15,7 @@ constexpr double near_bytes_per_cycle = 24;
 
 struct Estimate {
   double cycles = impossible;
+  Sharing sharing;
   int64_t band_rows = 0;
 };
 
@@ -54,7 +55,7 @@ Estimate estimate(const Context& context, Layers layers) {
   const double spill = spill_cycles(context, last);
   if (layers.size() > 1 && !is_closed(context, layers)) return {};
   const Sharing sharing = best_sharing(context, layers);
-  if (layers.size() == 1) return {sharing.cycles + spill, height};
+  if (layers.size() == 1) return {sharing.cycles + spill, sharing, height};
 
   const int64_t granule = layers.back()->traits().row_granule;
   int64_t resident = 0;
@@ -82,7 +83,7 @@ Estimate estimate(const Context& context, Layers layers) {
     }
     if (static_cast<double>(bytes) * sharing.channels <= static_cast<double>(context.cache_bytes) * 7 / 8) {
       const double each = call_cycles * static_cast<double>(layers.size()) + moved / near_bytes_per_cycle;
-      return {sharing.cycles + static_cast<double>(bands - 1) * each + spill, band_rows};
+      return {sharing.cycles + static_cast<double>(bands - 1) * each + spill, sharing, band_rows};
     }
     if (band_rows <= granule) return {};
   }
@@ -95,7 +96,7 @@ void append_chain_steps(const Context& context, Layers layers, std::vector<Step>
   struct Choice {
     double cycles = impossible;
     size_t length = 0;
-    int64_t band_rows = 0;
+    Estimate chain;
   };
   std::vector<Choice> best(layers.size() + 1);
   best.back().cycles = 0;
@@ -103,11 +104,12 @@ void append_chain_steps(const Context& context, Layers layers, std::vector<Step>
     for (size_t length = 1; length <= std::min(longest_chain, layers.size() - first); ++length) {
       const Estimate chain = estimate(context, layers.subspan(first, length));
       const double cycles = chain.cycles + best[first + length].cycles;
-      if (cycles < best[first].cycles) best[first] = {cycles, length, chain.band_rows};
+      if (cycles < best[first].cycles) best[first] = {cycles, length, chain};
     }
   }
   for (size_t first = 0; first < layers.size(); first += best[first].length) {
-    steps.push_back(make_chain_step(context, layers.subspan(first, best[first].length), best[first].band_rows));
+    const Estimate& chain = best[first].chain;
+    steps.push_back(make_chain_step(context, layers.subspan(first, best[first].length), chain.sharing, chain.band_rows));
   }
 }
 

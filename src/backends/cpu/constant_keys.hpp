@@ -18,7 +18,8 @@ enum class Kept : uint8_t {
   is_bfloat16,
   is_float16,
   fits_float16,
-  is_dense
+  is_dense,
+  outliers
 };
 
 constexpr int64_t key_of(Kept kept) { return -1 - static_cast<int64_t>(kept); }

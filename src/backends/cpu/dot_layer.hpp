@@ -84,6 +84,7 @@ class DotLayer : public Layer {
   // The input channels of one group.
   int64_t depth_;
   int64_t run_ = 0;
+  std::vector<Panel> panels_;
   std::vector<Phase> phases_;
 
  private:
@@ -123,7 +124,6 @@ class DotLayer : public Layer {
   DType weight_type_;
   Axis vertical_;
   Axis horizontal_;
-  std::vector<Panel> panels_;
   bool streams_ = false;
   int64_t block_pixels_ = 0;
 

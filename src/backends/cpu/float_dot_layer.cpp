@@ -124,7 +124,7 @@ const HalfKernels* halves_for(const Context& context, const Node& node, Constant
 bool may_factor(const Context& context, const Node& node, Constant::Elements& elements) {
   const Node& weights = context.node(node.inputs[1]);
   return context.kernels.factored && weights.as<Known>() && weights.shape[0] == 1 && node.as<Dot>()->groups == 1 &&
-         node.shape[3] > 2 * context.kernels.lanes && is_dense(*weights.as<Known>()->constant, elements);
+         node.shape[3] >= 2 * context.kernels.lanes && is_dense(*weights.as<Known>()->constant, elements);
 }
 
 // A large model's matrix product may come again with any number of rows, and its weights are to be packed once.

@@ -1,6 +1,8 @@
-// A weight that does not fit a signed byte is split into parts that do, which meet the same inputs.
+// A weight that does not fit a signed byte is split into parts that do, which meet the same inputs. The last
+// row of taps is repeated to fill its group, so that one has room for parts already, and any row can be made the last.
 #include <algorithm>
-#include <limits>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "backends/cpu/integer_form.hpp"
@@ -16,8 +18,6 @@ class IntegerDepthwiseLayer final : public Layer {
       : Layer(context, id),
         form_(context, context.node(id)),
         window_(context.node(id).as<Depthwise>()->window),
-        // Weights span -128 - shift to 127 - shift.
-        parts_(std::max(ceil_div(127 - form_.weight_shift(), 127), ceil_div(128 + form_.weight_shift(), 128))),
         width_(round_up(out_[3], kernels_.lanes)) {
     const NodeId image = context.node(id).inputs[0];
     const int64_t element_bytes = size_of(context.node(image).type);
@@ -28,6 +28,8 @@ class IntegerDepthwiseLayer final : public Layer {
     zero_row_.resize(row * element_bytes);
     fill_integers(zero_row_.data(), row, element_bytes, context.node(id).integer_sum()->image_zero);
 
+    const Constant& weights = *context.node(context.node(id).inputs[1]).as<Known>()->constant;
+    make_room(form_.outliers(weights));
     const int64_t groups = ceil_div(window_[0].size, form_.group());
     const int64_t products = groups * parts_ * window_[1].size;
     traits_.description = text("integer depthwise ", window_[0].size, 'x', window_[1].size);
@@ -37,7 +39,6 @@ class IntegerDepthwiseLayer final : public Layer {
     traits_.scratch_bytes = window_[0].size * form_.group() * int64_t{sizeof(void*)};
     const int64_t vector_cycles = 1 + products / 2 + groups * window_[1].stride;
     traits_.cycles += static_cast<double>(out_[1] * out_[2] * context.vectors(out_[3]) * vector_cycles);
-    const Constant& weights = *context.node(context.node(id).inputs[1]).as<Known>()->constant;
     packed_ = weights.packed({kernels_.lanes, form_.group(), form_.variant()}, [&] {
       const auto memory = context.pages.allocate(traits_.weight_bytes);
       pack(weights.elements().get(), memory.get());
@@ -61,6 +62,7 @@ class IntegerDepthwiseLayer final : public Layer {
           .weights = sink.corrections + width_,
           .weight_stride = width_,
           .parts = parts_,
+          .first_tap_row = first_tap_row_,
           .zeros = zero_row_.data() + zero_row_start_,
           .scratch = scratch,
           .zero_term = form_.zero_term(),
@@ -70,21 +72,40 @@ class IntegerDepthwiseLayer final : public Layer {
   }
 
  private:
+  // How often the kernel meets row `y` of the taps, as it counts them, in each part.
+  int64_t repeats(int64_t y) const { return y + 1 < window_[0].size ? 1 : round_up(y + 1, form_.group()) - y; }
+  int64_t turned_row(int64_t tap) const {
+    return (tap / window_[1].size + window_[0].size - first_tap_row_) % window_[0].size;
+  }
+
+  void make_room(const std::optional<std::vector<Outlier>>& outliers) {
+    if (!outliers) {
+      // Weights span -128 - shift to 127 - shift.
+      parts_ = std::max(bytes_for(127 - form_.weight_shift()), bytes_for(-128 - form_.weight_shift()));
+      return;
+    }
+    if (!outliers->empty()) first_tap_row_ = (outliers->front().index / out_[3] / window_[1].size + 1) % window_[0].size;
+    for (const auto& [index, weight] : *outliers)
+      parts_ = std::max(parts_, ceil_div(bytes_for(weight), repeats(turned_row(index / out_[3]))));
+  }
+
   // The corrections, and then the weights.
   void pack(const std::byte* weights, std::byte* packed) const {
     auto* corrections = reinterpret_cast<int32_t*>(packed);
     const int64_t columns = window_[1].size;
-    const int32_t limit = form_.group() == 4 ? 127 : std::numeric_limits<int16_t>::max();
+    const int64_t group = form_.group();
     for (int64_t tap = 0; tap < window_[0].size * columns; ++tap) {
-      const int64_t y = tap / columns;
-      const int64_t first_row = 1 + y / form_.group() * parts_ * columns + tap % columns;
+      const int64_t y = turned_row(tap);
+      const int64_t first_row = 1 + y / group * parts_ * columns + tap % columns;
+      const int64_t copies = repeats(y);
       for (int64_t c = 0; c < out_[3]; ++c) {
         int32_t weight = form_.weight(weights, tap * out_[3] + c);
         form_.correct(corrections[c], weight);
         for (int64_t row = first_row; weight != 0; row += columns) {
-          const int32_t part = std::clamp(weight, -limit - 1, limit);
-          form_.set_term(packed, (row * width_ + c) * form_.group() + y % form_.group(), part);
-          weight -= part;
+          for (int64_t copy = 0; copy < copies; ++copy) {
+            form_.set_term(packed, (row * width_ + c) * group + y % group + copy,
+                           group == 4 ? take_byte(weight) : std::exchange(weight, 0));
+          }
         }
       }
     }
@@ -92,7 +113,8 @@ class IntegerDepthwiseLayer final : public Layer {
 
   IntegerForm form_;
   Window window_;
-  int64_t parts_;
+  int64_t parts_ = 1;
+  int64_t first_tap_row_ = 0;
   // The channels, in whole vectors.
   int64_t width_;
   std::vector<std::byte> zero_row_;

@@ -1,5 +1,6 @@
 // The sum of (x - z) * w is that of x * w, and a correction for each channel that is packed before its weights. Where
-// the weights are shifted to fit signed bytes, a correction for each pixel takes the shift out again.
+// a few weights do not fit signed bytes, their terms are read again for the rest. Where many do not, all are shifted,
+// and a correction for each pixel takes the shift out again.
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -20,19 +21,60 @@ class IntegerDotLayer final : public DotLayer {
       : DotLayer(context, id, {TermForm::of(form.kernels()), form.is_native(), form.variant()}), integer_(form) {}
 
   void prepare(Context& context) override {
+    shift_ = take_outliers(context) ? 0 : integer_.weight_shift();
     DotLayer::prepare(context);
+    for (const Excess& excess : excesses_) {
+      const Terms& terms = phases_[0].terms;
+      const Panel& panel = panels_[excess.panel];
+      const std::vector<int32_t>& plain = terms.offsets(panel);
+      offsets_.resize(panels_.size());
+      if (offsets_[excess.panel].empty()) offsets_[excess.panel] = plain;
+      offsets_[excess.panel].push_back(plain[terms.position(panel, excess.term) / panel.row_count()]);
+    }
+    if (shift_ == 0) return;
     const IntegerForm& form = integer_;
-    if (form.weight_shift() == 0) return;
     // The pixel's correction is itself a product, with one channel whose every weight is the shift.
     const Panel& panel = shift_panel_ = make_panels(kernels_, 1, 1, TermForm::of(form.kernels()), run_)[0];
     for (const Phase& phase : phases_) {
       std::vector<std::byte>& weights = shifts_.emplace_back(phase.terms.packed_count(panel));
       for (int64_t term = 0; term < phase.terms.count(); ++term)
-        form.set_term(weights.data(), phase.terms.position(panel, term), form.weight_shift());
+        form.set_term(weights.data(), phase.terms.position(panel, term), shift_);
     }
   }
 
  private:
+  // What an outlier has beyond a signed byte, or a part of that. Each adds a row to the weights of its panel.
+  struct Excess {
+    size_t panel;
+    int64_t channel;
+    int64_t term;
+    int32_t weight;
+  };
+
+  // Returns false if corrections for each pixel are cheaper.
+  bool take_outliers(const Context& context) {
+    if (!traits_.holds_weights || dot_.window[0].spread * dot_.window[1].spread > 1) return false;
+    const Constant& weights = *context.node(context.node(id_).inputs[1]).as<Known>()->constant;
+    const auto outliers = integer_.outliers(weights);
+    if (!outliers) return false;
+    const int64_t terms = weights.shape().count() / out_[3];
+    int64_t vectors = 0;
+    for (auto [index, weight] : *outliers) {
+      const int64_t channel = index / terms;
+      const size_t panel = std::ranges::upper_bound(traits_.channel_starts, channel) - traits_.channel_starts.begin() - 1;
+      for (take_byte(weight); weight != 0; vectors += context.vectors(panels_[panel].width))
+        excesses_.push_back({panel, channel - panels_[panel].channels.begin, index % terms, take_byte(weight)});
+    }
+    constexpr int64_t vectors_to_keep_a_correction = 8;
+    if (vectors <= dot_.groups * (terms / 4 + vectors_to_keep_a_correction)) return true;
+    excesses_.clear();
+    return false;
+  }
+
+  auto excesses_of(const Panel& panel) const {
+    return std::ranges::equal_range(excesses_, static_cast<size_t>(&panel - panels_.data()), {}, &Excess::panel);
+  }
+
   static int64_t correction_bytes(const Panel& panel) {
     return round_up(panel.width * int64_t{sizeof(int32_t)}, cache_line);
   }
@@ -44,13 +86,24 @@ class IntegerDotLayer final : public DotLayer {
   }
 
   int64_t packed_bytes(const Terms& terms, const Panel& panel) const override {
-    return correction_bytes(panel) + terms.packed_count(panel) * integer_.term_bytes();
+    return correction_bytes(panel) + (terms.packed_count(panel) + std::ssize(excesses_of(panel)) * panel.row_count()) * integer_.term_bytes();
   }
 
   void pack(const Terms& terms, const Panel& panel, const Matrix& weights, Range numbers,
             std::byte* packed) const override {
     integer_.group() == 4 ? pack_as<int8_t>(terms, panel, weights, numbers, packed)
                           : pack_as<int16_t>(terms, panel, weights, numbers, packed);
+    // The outliers have wrapped.
+    std::byte* rows = packed + correction_bytes(panel);
+    int64_t row = terms.packed_count(panel);
+    for (const Excess& excess : excesses_of(panel)) {
+      const int64_t place = terms.position(panel, excess.term) + excess.channel * panel.terms;
+      if (excess.term >= numbers.begin && excess.term < numbers.end) {
+        integer_.set_term(rows, place, excess.weight < 0 ? -128 : 127);
+        integer_.set_term(rows, row + place % panel.row_count(), excess.weight);
+      }
+      row += panel.row_count();
+    }
   }
 
   // A block of terms at a time, so that what is read and what is written both stay in the first-level cache. The loop
@@ -62,7 +115,7 @@ class IntegerDotLayer final : public DotLayer {
     // With its top bit flipped if it is signed, a byte is its weight less the least one.
     const uint8_t flip = integer_.has_signed_weights() ? 0x80 : 0;
     const int32_t least = integer_.weight(&flip, 0);
-    const auto least_term = static_cast<Term>(least + integer_.weight_shift());
+    const auto least_term = static_cast<Term>(least + shift_);
     const int64_t step = weights.row_stride;
     for (int64_t first = 0; first < numbers.size(); first += block) {
       const int64_t count = std::min(block, numbers.size() - first);
@@ -103,6 +156,10 @@ class IntegerDotLayer final : public DotLayer {
     IntegerSink sink = integer_.sink(epilogue_, block.operands, block.y, block.x, block.panel.channels.begin);
     sink.corrections = static_cast<const int32_t*>(args.weights);
     args.weights = static_cast<const std::byte*>(args.weights) + correction_bytes(block.panel);
+    if (const size_t panel = &block.panel - panels_.data(); !offsets_.empty() && !offsets_[panel].empty()) {
+      args.offsets = offsets_[panel].data();
+      args.depth = std::ssize(offsets_[panel]);
+    }
     if (!shifts_.empty()) sink.pixel_corrections = reinterpret_cast<const int32_t*>(block.scratch);
     if (!shifts_.empty() && block.has_new_inputs) {
       DotArgs sums = args;
@@ -118,6 +175,10 @@ class IntegerDotLayer final : public DotLayer {
   }
 
   IntegerForm integer_;
+  std::vector<Excess> excesses_;
+  // For each panel that has any of those, all its offsets.
+  std::vector<std::vector<int32_t>> offsets_;
+  int32_t shift_ = 0;
   Panel shift_panel_;
   // For each phase, if the weights are shifted.
   std::vector<std::vector<std::byte>> shifts_;

@@ -1,22 +1,45 @@
 // How an integer Dot or Depthwise meets the kernels, whose sums are of plain terms and weights, and wrap at 32 bits.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "backends/cpu/layer.hpp"
+#include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
 
 // Whether the kernels can compute the node. For an int16 image, its constants must prove that no sum passes 32 bits.
 bool has_integer_kernel(const Graph& graph, const Node& node);
 
+// Whether the node's constant weights prove that no sum of products reaches `limit` in magnitude.
+bool has_sums_below(const Graph& graph, const Node& node, double limit);
+
 // Writes `value` to `count` integers of 1 or 2 `bytes`.
 void fill_integers(std::byte* data, int64_t count, int64_t bytes, int32_t value);
 
+// A weight that, less its zero point, does not fit a signed byte. A range that spans a tensor's extremes has only a few.
+struct Outlier {
+  int64_t index;
+  int32_t weight;
+};
+
+// The most of `weight` that a signed byte holds, which is then taken out of it.
+inline int32_t take_byte(int32_t& weight) {
+  const int32_t part = std::clamp(weight, -128, 127);
+  weight -= part;
+  return part;
+}
+
+// How many signed bytes add up to `weight`.
+inline int64_t bytes_for(int32_t weight) { return std::max(ceil_div(weight, 127), ceil_div(-weight, 128)); }
+
 class IntegerForm {
  public:
-  IntegerForm(const Context& context, const Node& node);
+  IntegerForm(const Context& context, const Node& node, bool takes_words = false);
 
   const IntegerKernels& kernels() const { return kernels_; }
   int64_t group() const { return kernels_.group; }
@@ -41,6 +64,10 @@ class IntegerForm {
   }
   // What must be added to any such weight for it to fit a signed term.
   int32_t weight_shift() const { return group() == 2 ? 0 : sum_.weight_zero - (has_signed_weights_ ? 0 : 128); }
+  // In magnitude, of any that the weights' type holds.
+  int32_t largest_weight() const;
+  // Those of `weights`, in order, if they are few. There are none for words.
+  std::optional<std::vector<Outlier>> outliers(const Constant& weights) const;
   void set_term(std::byte* terms, int64_t index, int32_t value) const {
     if (group() == 4) {
       terms[index] = static_cast<std::byte>(value);

@@ -1,5 +1,5 @@
-// Where the CPU multiplies words rather than bytes, F(2, 3) fits them with room to spare. Its weights are taken times
-// four, which makes them whole, so the sums are exact and a shift gives the plain ones back.
+// Winograd's transforms of bytes fit words. The weights are scaled to be whole, so the sums are exact multiples of the
+// plain ones, as far as 32 bits can tell.
 #include <array>
 #include <limits>
 
@@ -10,17 +10,29 @@
 namespace tercel::cpu {
 namespace {
 
-// Four times the largest sum of this many channels still fits 32 bits.
-constexpr int64_t most_channels = std::numeric_limits<int32_t>::max() / (4 * 9 * 255 * 255);
+// Whether the transformed weights fit words, and the sums the bits that the scaling leaves them.
+bool is_exact(const Context& context, const Node& node, const IntegerForm& form, int size) {
+  const int32_t gain = size == 2 ? 3 * 3 : 12 * 12;
+  return form.largest_weight() * gain <= std::numeric_limits<int16_t>::max() &&
+         has_sums_below(context.placed.graph, node, size == 2 ? 0x1p29 : 0x1p25);
+}
 
-constexpr std::array<int32_t, 4> doubled_transform(int32_t a, int32_t b, int32_t c) {
-  return {2 * a, a + b + c, a - b + c, 2 * c};
+// `count` is a multiple of 8. The loop over so many is for the compiler to vectorise.
+void blend(const std::array<const int16_t*, 3>& taps, std::span<const int8_t, 3> factors, int64_t count, int16_t* to) {
+  std::array<int16_t, 8> block;
+  for (int64_t at = 0; at < count; at += std::ssize(block)) {
+    for (int64_t i = 0; i < std::ssize(block); ++i) {
+      block[i] =
+          static_cast<int16_t>(taps[0][at + i] * factors[0] + taps[1][at + i] * factors[1] + taps[2][at + i] * factors[2]);
+    }
+    std::ranges::copy(block, to + at);
+  }
 }
 
 class IntegerWinogradLayer final : public WinogradLayer {
  public:
-  IntegerWinogradLayer(const Context& context, NodeId id, const IntegerForm& form)
-      : WinogradLayer(context, id, 2, TermForm::of(form.kernels())),
+  IntegerWinogradLayer(const Context& context, NodeId id, int size, const IntegerForm& form)
+      : WinogradLayer(context, id, size, TermForm::of(form.kernels())),
         form_(form),
         zeros_(in_[3], static_cast<uint8_t>(form.zero_term())) {
     variant_ = form.variant();
@@ -42,23 +54,25 @@ class IntegerWinogradLayer final : public WinogradLayer {
   }
 
   void pack(const Array& weights, const Panel& panel, std::byte* packed) const override {
-    const int64_t depth = in_[3];
-    const int64_t position_terms = terms_.packed_count(panel);
+    const auto& filter = winograd_filter[size_ / 4];
+    const int span = size_ + 2;
+    const int64_t count = terms_.packed_count(panel);
     const Dims& strides = weights.layout.strides;
-    for (int64_t term = 0; term < depth; ++term) {
-      const int64_t first = weights.layout.offset + term * strides[4];
-      auto* target = reinterpret_cast<int16_t*>(packed) + terms_.position(panel, term);
-      for (int64_t c = panel.channels.begin; c < panel.channels.end; ++c, target += panel.terms) {
-        const auto tap = [&](int64_t y, int64_t x) {
-          return form_.weight(weights.data, first + c * strides[1] + y * strides[2] + x * strides[3]);
-        };
-        const auto column = [&](int64_t x) { return doubled_transform(tap(0, x), tap(1, x), tap(2, x)); };
-        const std::array columns{column(0), column(1), column(2)};
-        for (int64_t i = 0; i < 4; ++i) {
-          const auto row = doubled_transform(columns[0][i], columns[1][i], columns[2][i]);
-          for (int64_t j = 0; j < 4; ++j) target[(j * 4 + i) * position_terms] = static_cast<int16_t>(row[j]);
-        }
+    // Each tap lies as a position does, and then three more of them are transformed down the columns.
+    std::vector<int16_t> taps(12 * count);
+    const auto tap = [&](int64_t index) { return taps.data() + index * count; };
+    for (int64_t term = 0; term < in_[3]; ++term) {
+      const int64_t place = terms_.position(panel, term);
+      for (int64_t i = 0; i < 9; ++i) {
+        const int64_t first = weights.layout.position({0, panel.channels.begin, i / 3, i % 3, term});
+        for (int64_t c = 0; c < panel.channels.size(); ++c)
+          tap(i)[place + c * panel.terms] = static_cast<int16_t>(form_.weight(weights.data, first + c * strides[1]));
       }
+    }
+    for (int i = 0; i < span; ++i) {
+      for (int x = 0; x < 3; ++x) blend({tap(x), tap(3 + x), tap(6 + x)}, filter[i], count, tap(9 + x));
+      for (int j = 0; j < span; ++j)
+        blend({tap(9), tap(10), tap(11)}, filter[j], count, reinterpret_cast<int16_t*>(packed) + (j * span + i) * count);
     }
   }
 
@@ -69,15 +83,21 @@ class IntegerWinogradLayer final : public WinogradLayer {
 }  // namespace
 
 std::unique_ptr<Layer> make_integer_winograd_layer(Context& context, NodeId id, double cycles_to_beat) {
-  const Node& image = context.node(context.node(id).inputs[0]);
-  const IntegerForm form(context, context.node(id));
-  if (form.group() != 2 || size_of(image.type) != 1 || image.shape[3] > most_channels ||
+  const Node& node = context.node(id);
+  if (!context.kernels.has_fast_words || size_of(context.node(node.inputs[0]).type) != 1 ||
       WinogradLayer::kind_of(context, id) != WinogradLayer::Kind::square)
     return nullptr;
-  auto layer = std::make_unique<IntegerWinogradLayer>(context, id, form);
-  if (shared_cycles(context, *layer) >= cycles_to_beat) return nullptr;
-  layer->prepare(context);
-  return layer;
+  const IntegerForm form(context, node, true);
+  std::unique_ptr<WinogradLayer> best;
+  for (const int size : {4, 2}) {
+    auto layer = std::make_unique<IntegerWinogradLayer>(context, id, size, form);
+    const double cycles = shared_cycles(context, *layer);
+    if (cycles >= cycles_to_beat || !is_exact(context, node, form, size)) continue;
+    cycles_to_beat = cycles;
+    best = std::move(layer);
+  }
+  if (best) best->prepare(context);
+  return best;
 }
 
 }  // namespace tercel::cpu

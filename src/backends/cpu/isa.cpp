@@ -23,6 +23,7 @@ namespace avx2 { extern const Kernels kernels; }
 namespace avx512 { extern const Kernels kernels; }
 namespace avxvnni { extern const IntegerKernels integer_kernels; }
 namespace zen4 { extern const FactoredKernels factored_kernels; }
+namespace vnni { void integer_dot(const DotArgs&, const IntegerSink&); }
 namespace vbmi { void look_up(const uint8_t*, const Matrix&, const Matrix&, int64_t, int64_t); }
 namespace neon { extern const Kernels kernels; }
 namespace dotprod { extern const IntegerKernels integer_kernels; extern const HalfKernels half_kernels; }
@@ -34,6 +35,7 @@ namespace {
 Kernels extended(Kernels kernels, const char* name, const IntegerKernels& integers, const HalfKernels* halves = nullptr,
                  const FactoredKernels* factored = nullptr) {
   kernels.name = name;
+  kernels.has_fast_words = kernels.words != kernels.integers;  // only if they too have an instruction of their own
   kernels.integers = &integers;
   kernels.halves = halves;
   kernels.factored = factored;
@@ -58,9 +60,19 @@ bool obtain_tiles() {
 
 // The same, but for their products.
 template <class Narrow>
-Narrow in_tiles(Narrow kernels, decltype(Narrow::dot) dot) {
-  kernels.reading = Reading::tiles;
+Narrow with_dot(Narrow kernels, Reading reading, decltype(Narrow::dot) dot) {
+  kernels.reading = reading;
   kernels.dot = dot;
+  return kernels;
+}
+
+// Zen 4 takes two cycles over a vector, so all that is not arithmetic counts for less than on its successors.
+FactoredKernels factored_for_this_core() {
+  FactoredKernels kernels = zen4::factored_kernels;
+  if (__builtin_cpu_is("amdfam19h")) {
+    kernels.triple_cycles = 1;
+    kernels.block_cycles = 6;
+  }
   return kernels;
 }
 #endif
@@ -75,14 +87,17 @@ std::vector<std::pair<const Kernels*, bool>> instruction_sets([[maybe_unused]] c
   // Nearly all that have more than plain AVX-512 have byte permutes too.
   Kernels widest = avx512::kernels;
   if (__builtin_cpu_supports("avx512vbmi")) widest.look_up = vbmi::look_up;
+  static const IntegerKernels words = with_dot(*widest.words, Reading::broadcast, vnni::integer_dot);
+  widest.words = &words;
+  static const FactoredKernels factored = factored_for_this_core();
   static const Kernels with_avx_vnni = extended(avx2::kernels, "avxvnni", avxvnni::integer_kernels);
   static const Kernels with_avx512_vnni = extended(widest, "avx512vnni", avx512vnni::integer_kernels);
   static const Kernels with_bf16 =
       extended(widest, "avx512bf16", avx512vnni::integer_kernels, &avx512bf16::half_kernels);
   static const Kernels with_adders =
-      extended(widest, "zen4", avx512vnni::integer_kernels, &avx512bf16::half_kernels, &zen4::factored_kernels);
-  static const IntegerKernels integer_tiles = in_tiles(avx512vnni::integer_kernels, amx::dot_bytes);
-  static const HalfKernels half_tiles = in_tiles(avx512bf16::half_kernels, amx::dot_brain_floats);
+      extended(widest, "zen4", avx512vnni::integer_kernels, &avx512bf16::half_kernels, &factored);
+  static const IntegerKernels integer_tiles = with_dot(avx512vnni::integer_kernels, Reading::tiles, amx::dot_bytes);
+  static const HalfKernels half_tiles = with_dot(avx512bf16::half_kernels, Reading::tiles, amx::dot_brain_floats);
   static const Kernels with_amx = extended(widest, "amx", integer_tiles, &half_tiles);
   const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
   const bool has_bf16 = has_vnni && __builtin_cpu_supports("avx512bf16");

@@ -11,6 +11,7 @@ using Kind = MapProgram::Entry::Kind;
 Epilogue::Epilogue(const Context& context, const Node& node)
     : kernels_(context.kernels),
       rest_(context.placed.graph, node),
+      packing_(byte_packing(rest_.quantizer())),
       first_operand_(node.as<Lookup>() ? 0 : node.own_inputs()),
       operand_count_(operands_of(node).size()) {
   if (context.node(node.inputs[0]).type != DType::float32) return;

@@ -44,6 +44,7 @@ class Epilogue {
 
   // For an integer window, whose tail does nothing else.
   const Quantizer& quantizer() const { return rest_.quantizer(); }
+  const BytePacking& packing() const { return packing_; }
   // For outputs from this one on.
   RowSink sink(const Operands& operands, int64_t row, int64_t column, int64_t channel) const;
   // Whether, in the output and in all that the expression reads, each row follows the last as one more pixel would.
@@ -55,6 +56,7 @@ class Epilogue {
  private:
   const Kernels& kernels_;
   MapProgram rest_;
+  BytePacking packing_;
   size_t first_operand_;
   size_t operand_count_;
   // The input that the tail adds, or -1.

@@ -187,10 +187,10 @@ Array weights_for(const Kernels& kernels, const Panel& panel, const Array& weigh
 double product_cycles(const Kernels& kernels, const TermForm& form, int64_t runs, int64_t run, int64_t width) {
   const double vectors = static_cast<double>(width) / static_cast<double>(kernels.lanes);
   if (!form.is_factored()) return static_cast<double>(runs * run) * vectors / static_cast<double>(2 * form.speed());
-  // As measured: three terms take 1.1 cycles. The rest is for staging, and for scaling the sums.
-  constexpr double block_cycles = 12;
-  return (1.1 * static_cast<double>(runs * ceil_div(run, 3)) + 1) * std::max(vectors, 1.7) +
-         block_cycles * static_cast<double>(runs * ceil_div(run, whole_block) + 1);
+  // Scaling a vector of sums takes a cycle too.
+  const FactoredKernels& costs = *kernels.factored;
+  return (costs.triple_cycles * static_cast<double>(runs * ceil_div(run, 3)) + 1) * std::max(vectors, 1.7) +
+         costs.block_cycles * static_cast<double>(runs * ceil_div(run, whole_block) + 1);
 }
 
 std::vector<int64_t> channel_starts(const std::vector<Panel>& panels) {

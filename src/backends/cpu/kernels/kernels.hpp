@@ -316,6 +316,8 @@ struct IntegerWindow {
   const int32_t* weights = nullptr;
   int64_t weight_stride = 0;
   int64_t parts = 1;
+  // The rows of taps are taken from this one on, round the window. The last is repeated to fill its group.
+  int64_t first_tap_row = 0;
   // A row of the input whose elements stand for zero, as does `zero_term`.
   const void* zeros = nullptr;
   // Room for a group of pointers for each row of taps.
@@ -323,6 +325,12 @@ struct IntegerWindow {
   int32_t zero_term = 0;
   Element element = Element::uint8;
 };
+
+// What the three taps along one axis are multiplied by for each position of integer tiles of size 2, and of size 4.
+// They are F(2, 3)'s times 2 and F(4, 3)'s times 24, but for a last factor of 4 that the output transform applies.
+inline constexpr int8_t winograd_filter[2][6][3]{
+    {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}},
+    {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}}};
 
 // These multiply groups of terms that fill 32 bits: four bytes by four signed ones, or two int16 by two more.
 struct IntegerKernels {
@@ -335,8 +343,8 @@ struct IntegerKernels {
   // Makes dense terms of the pixels that are the rows of `from`.
   void (*stage)(Element element, const Matrix& from, void* to, int64_t pixels, int64_t channels);
   void (*depthwise)(const IntegerWindow& window, const IntegerSink& sink);
-  // Only with words: as for floats, with a size of 2 and an image of bytes. `zeros` is a pixel of zero points, the
-  // transformed strides count lanes, and the products are four times too large.
+  // Only with words: as for floats, with a size of 2 or 4 and an image of bytes. `zeros` is a pixel of zero points, the
+  // transformed strides count lanes, and the products are as `winograd_filter` scales them.
   void (*winograd_input)(Element element, const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left,
                          const void* zeros);
   void (*winograd_output)(const WinogradTiles& tiles, int64_t rows, int64_t columns, int64_t row_stride,
@@ -378,6 +386,9 @@ struct FactoredKernels {
   void (*stage)(const DotArgs& args, float* staged, int64_t stride);
   // Takes all the pixels of one staging.
   void (*dot)(const DotArgs& args, const Sink& sink);
+  // As measured, in the time of two plain multiply-adds: for a vector of sums to take three terms, and to stage a block.
+  double triple_cycles;
+  double block_cycles;
 };
 
 // One shuffle, whose byte i is row[from + order[i]].
@@ -414,6 +425,8 @@ struct Kernels {
   // The fastest for 8-bit images, and those that take int16 too.
   const IntegerKernels* integers;
   const IntegerKernels* words;
+  // Whether a word costs at most two bytes of `integers`, so that Winograd's algorithm on words can pay.
+  bool has_fast_words;
   // Null unless they are faster than floats.
   const HalfKernels* halves;
   // Null unless it is faster than the plain product.

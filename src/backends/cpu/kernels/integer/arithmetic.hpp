@@ -26,6 +26,10 @@ HWY_INLINE Ints multiply_add(Ints terms, Ints weights, Ints sum) {
 using Term = int16_t;
 
 HWY_INLINE Ints multiply_add(Ints terms, Ints weights, Ints sum) {
+#ifdef __AVX512VNNI__
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(terms.raw), "vm"(weights.raw));
+  return sum;
+#else
   const hn::Repartition<int16_t, decltype(ints)> words;
   const Ints products = hn::WidenMulPairwiseAdd(ints, hn::BitCast(words, terms), hn::BitCast(words, weights));
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
@@ -33,6 +37,7 @@ HWY_INLINE Ints multiply_add(Ints terms, Ints weights, Ints sum) {
   return sum;
 #else
   return sum + products;
+#endif
 #endif
 }
 #endif

@@ -87,7 +87,9 @@ class Walker {
     const auto* image = reinterpret_cast<const T*>(window_.input.data) + channel_;
     const int64_t count = height() * Stack;
     _Pragma("GCC unroll 12") for (int64_t i = 0; i < count; ++i) {
-      const int64_t y = down.first + (row + i % Stack * apart) * down.stride + i / Stack * down.dilation;
+      const int64_t turned = i / Stack + window_.first_tap_row;
+      const int64_t tap = turned < height() ? turned : turned - height();
+      const int64_t y = down.first + (row + i % Stack * apart) * down.stride + tap * down.dilation;
       const bool is_inside = y >= 0 && y < window_.input.height;
       rows[i] = is_inside ? image + y * window_.input.row_stride : static_cast<const T*>(window_.zeros);
     }

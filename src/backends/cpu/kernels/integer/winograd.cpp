@@ -1,4 +1,4 @@
-// The transforms of F(2, 3), on words going in and on wrapping sums coming out.
+// The transforms of F(2, 3) and F(4, 3), on words going in and on wrapping sums coming out.
 #include "backends/cpu/kernels/winograd.hpp"
 
 #include "backends/cpu/kernels/integer/arithmetic.hpp"
@@ -7,37 +7,80 @@
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
 
-HWY_INLINE void transform_input(Terms& a, Terms& b, Terms& c, Terms& d) {
-  const Terms sum = b + c;
-  a -= c;
-  d -= b;
-  c -= b;
-  b = sum;
+template <int Size>
+HWY_INLINE void transform_input(Terms (&d)[Size + 2]) {
+  if constexpr (Size == 2) {
+    const Terms sum = d[1] + d[2];
+    d[0] -= d[2];
+    d[3] -= d[1];
+    d[2] -= d[1];
+    d[1] = sum;
+  } else {
+    const Terms even = d[4] - d[2];
+    const Terms odd = d[3] - d[1];
+    const Terms near_even = d[4] - hn::ShiftLeft<2>(d[2]);
+    const Terms near_odd = d[3] - hn::ShiftLeft<2>(d[1]);
+    d[0] = hn::ShiftLeft<2>(d[0] - d[2]) + even;
+    d[5] = d[5] - d[3] - hn::ShiftLeft<2>(odd);
+    d[1] = near_even + near_odd;
+    d[2] = near_even - near_odd;
+    d[3] = even + (odd + odd);
+    d[4] = even - (odd + odd);
+  }
 }
 
-template <class T>
+template <int Size>
+HWY_INLINE void transform_output(const Ints (&m)[Size + 2], Ints (&out)[Size][1]) {
+  const Ints even = m[1] + m[2];
+  const Ints odd = m[1] - m[2];
+  if constexpr (Size == 2) {
+    out[0][0] = m[0] + even;
+    out[1][0] = odd + m[3];
+  } else {
+    const Ints far_even = m[3] + m[4];
+    const Ints far_odd = (m[3] - m[4]) + (m[3] - m[4]);
+    out[0][0] = m[0] + even + far_even;
+    out[1][0] = odd + far_odd;
+    out[2][0] = even + hn::ShiftLeft<2>(far_even);
+    out[3][0] = odd + hn::ShiftLeft<2>(far_odd + m[5]);
+  }
+}
+
+// Divides by 4, or by 576 = 9 * 64. A multiple of 9 that has wrapped is still divided by the inverse of 9 modulo 2^32.
+template <int Size>
+HWY_INLINE Ints unscaled(Ints sums) {
+  constexpr int32_t ninth = 0x38E38E39;
+  return Size == 2 ? hn::ShiftRight<2>(sums) : hn::ShiftRight<6>(sums * hn::Set(ints, ninth));
+}
+
+template <int Size, class T>
 void input_tiles(WinogradTiles tiles, Source input, int64_t top, int64_t left, const T* zeros) {
-  const Terms four_zeros = hn::Set(terms, 4 * *zeros);
+  constexpr int span = Size + 2;
+  // At position (1, 1). Everywhere else the zero point cancels.
+  const Terms transformed_zero = hn::Set(terms, (Size == 2 ? 4 : 36) * *zeros);
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
-    const Corner corner = corner_of<2>(tiles, tile);
-    const T* pixels[4][4];
+    const Corner corner = corner_of<Size>(tiles, tile);
+    const T* pixels[span][span];
     locate_pixels(input, top + corner.y, left + corner.x, zeros, pixels);
     const auto transform = [&](int64_t channel, int64_t count) TERCEL_INLINE_LAMBDA {
-      Terms d[4][4];
+      Terms half[span][span];
+      Terms line[span];
       TERCEL_UNROLL
-      for (int i = 0; i < 4; ++i) {
+      for (int i = 0; i < span; ++i) {
         TERCEL_UNROLL
-        for (int j = 0; j < 4; ++j) d[i][j] = load_terms(pixels[i][j] + channel, count);
-        transform_input(d[i][0], d[i][1], d[i][2], d[i][3]);
+        for (int j = 0; j < span; ++j) line[j] = load_terms(pixels[i][j] + channel, count);
+        transform_input<Size>(line);
+        TERCEL_UNROLL
+        for (int j = 0; j < span; ++j) half[j][i] = line[j];
       }
       float* position = tiles.transformed + tile * tiles.tile_stride + channel / group;
       TERCEL_UNROLL
-      for (int j = 0; j < 4; ++j) {
-        transform_input(d[0][j], d[1][j], d[2][j], d[3][j]);
-        if (j == 1) d[1][1] -= four_zeros;  // everywhere else the zero point cancels
+      for (int j = 0; j < span; ++j) {
+        transform_input<Size>(half[j]);
+        if (j == 1) half[1][1] -= transformed_zero;
         TERCEL_UNROLL
-        for (int i = 0; i < 4; ++i, step_on(position, tiles.position_stride))
-          hn::StoreU(d[i][j], terms, reinterpret_cast<Term*>(position));
+        for (int i = 0; i < span; ++i, step_on(position, tiles.position_stride))
+          hn::StoreU(half[j][i], terms, reinterpret_cast<Term*>(position));
       }
     };
     int64_t channel = 0;
@@ -46,44 +89,58 @@ void input_tiles(WinogradTiles tiles, Source input, int64_t top, int64_t left, c
   }
 }
 
+// The arguments are copies, which the stores cannot alias.
+template <int Size>
+void output_tiles(WinogradTiles tiles, int64_t rows, int64_t columns, int64_t row_stride, IntegerSink sink) {
+  constexpr int span = Size + 2;
+  for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    const Corner corner = corner_of<Size>(tiles, tile);
+    for_each_vector(tiles.channels, [&](int64_t channel, const auto& used) TERCEL_INLINE_LAMBDA {
+      const auto* position = reinterpret_cast<const int32_t*>(tiles.transformed) + tile * tiles.tile_stride + channel;
+      Ints half[Size][span];
+      Ints out[Size][1];
+      TERCEL_UNROLL
+      for (int j = 0; j < span; ++j) {
+        Ints line[span];
+        TERCEL_UNROLL
+        for (int i = 0; i < span; ++i, step_on(position, tiles.position_stride)) line[i] = hn::LoadU(ints, position);
+        transform_output<Size>(line, out);
+        TERCEL_UNROLL
+        for (int i = 0; i < Size; ++i) half[i][j] = out[i][0];
+      }
+      const Ints bias = first_sum(sink, channel, used);
+      for (int i = 0; i < least(Size, rows - corner.y); ++i) {
+        transform_output<Size>(half[i], out);
+        TERCEL_UNROLL
+        for (int j = 0; j < Size; ++j) out[j][0] = unscaled<Size>(out[j][0]) + bias;
+        const int64_t offset = (corner.y + i) * row_stride + corner.x * sink.pixel_stride;
+        if (corner.x + Size <= columns) {
+          finish(out, sink, offset, channel, used);
+          continue;
+        }
+        TERCEL_UNROLL
+        for (int j = 0; j + 1 < Size; ++j) {
+          const Ints one[1][1]{{out[j][0]}};
+          if (corner.x + j < columns) finish(one, sink, offset + j * sink.pixel_stride, channel, used);
+        }
+      }
+    });
+  }
+}
+
 }  // namespace
 
 void integer_winograd_input(Element element, const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left,
                             const void* zeros) {
-  if (element == Element::uint8) return input_tiles(tiles, input, top, left, static_cast<const uint8_t*>(zeros));
-  input_tiles(tiles, input, top, left, static_cast<const int8_t*>(zeros));
+  const auto transform = [&]<class T>(Type<T>) {
+    (tiles.size == 2 ? input_tiles<2, T> : input_tiles<4, T>)(tiles, input, top, left, static_cast<const T*>(zeros));
+  };
+  element == Element::uint8 ? transform(Type<uint8_t>()) : transform(Type<int8_t>());
 }
 
-void integer_winograd_output(const WinogradTiles& shared_tiles, int64_t rows, int64_t columns, int64_t row_stride,
-                             const IntegerSink& shared_sink) {
-  const WinogradTiles tiles = shared_tiles;  // copies, which the stores cannot alias
-  const IntegerSink sink = shared_sink;
-  for (int64_t tile = 0; tile < tiles.count; ++tile) {
-    const Corner corner = corner_of<2>(tiles, tile);
-    for_each_vector(tiles.channels, [&](int64_t channel, const auto& used) TERCEL_INLINE_LAMBDA {
-      const auto* position = reinterpret_cast<const int32_t*>(tiles.transformed) + tile * tiles.tile_stride + channel;
-      Ints half[2][4];
-      TERCEL_UNROLL
-      for (int j = 0; j < 4; ++j) {
-        Ints m[4];
-        TERCEL_UNROLL
-        for (int i = 0; i < 4; ++i, step_on(position, tiles.position_stride)) m[i] = hn::LoadU(ints, position);
-        half[0][j] = m[0] + m[1] + m[2];
-        half[1][j] = m[1] - m[2] + m[3];
-      }
-      const Ints bias = first_sum(sink, channel, used);
-      TERCEL_UNROLL
-      for (int i = 0; i < 2; ++i) {
-        if (corner.y + i >= rows) break;
-        const Ints(&m)[4] = half[i];
-        const Ints left = hn::ShiftRight<2>(m[0] + m[1] + m[2]) + bias;
-        const Ints both[2][1]{{left}, {hn::ShiftRight<2>(m[1] - m[2] + m[3]) + bias}};
-        const Ints one[1][1]{{left}};
-        const int64_t offset = (corner.y + i) * row_stride + corner.x * sink.pixel_stride;
-        corner.x + 1 < columns ? finish(both, sink, offset, channel, used) : finish(one, sink, offset, channel, used);
-      }
-    });
-  }
+void integer_winograd_output(const WinogradTiles& tiles, int64_t rows, int64_t columns, int64_t row_stride,
+                             const IntegerSink& sink) {
+  (tiles.size == 2 ? output_tiles<2> : output_tiles<4>)(tiles, rows, columns, row_stride, sink);
 }
 
 }  // namespace tercel::cpu::TERCEL_ISA
