@@ -96,7 +96,10 @@ void DotLayer::prepare(Context& context) {
     const auto [base, layout] = constant.as_view();
     const Constant::Elements elements = base->unaligned_elements();
     pack_all({weight_type_, layout, const_cast<std::byte*>(elements.get())}, memory.get(), {0, out_[3]});
-    balance(memory.get());
+    for (const Phase& phase : phases_) {
+      const auto packed = [&](size_t panel) { return memory.get() + phase.positions[panel]; };
+      phase.terms.balance(kernels_, panels_, packed, memory.get() + phase.balances);
+    }
     return memory;
   });
 }
@@ -196,17 +199,6 @@ void DotLayer::pack_all(const Array& weights, std::byte* packed, Range channels)
              {term, term + phase.depth.size()}, own);
       }
     }
-  }
-}
-
-void DotLayer::balance(std::byte* packed) const {
-  for (const Phase& phase : phases_) {
-    if (phase.terms.staged_stride() == 0) continue;
-    std::vector<FactoredPanel> factored;
-    factored.reserve(panels_.size());
-    for (size_t index = 0; index < panels_.size(); ++index)
-      factored.push_back({reinterpret_cast<float*>(packed + phase.positions[index]), panels_[index].width});
-    phase.terms.balance(kernels_, factored, reinterpret_cast<float*>(packed + phase.balances));
   }
 }
 

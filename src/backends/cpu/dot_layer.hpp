@@ -113,7 +113,6 @@ class DotLayer : public Layer {
   int64_t plan_phases();
   void add_phases(int64_t row, int64_t column, std::span<const Panel> served);
   void pack_all(const Array& weights, std::byte* packed, Range channels) const;
-  void balance(std::byte* packed) const;
   Image fill_band(const Image& image, Range steps, Range present, std::byte* memory) const;
   void run_phase(const Operands& whole, const Image& input, const Phase& phase, Range rows, Range channels,
                  const std::byte* weights, std::byte* scratch) const;

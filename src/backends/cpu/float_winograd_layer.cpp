@@ -1,5 +1,7 @@
 #include <array>
 #include <cmath>
+#include <cstdlib>
+#include <utility>
 #include <utility>
 
 #include "backends/cpu/narrow_weights.hpp"
@@ -37,17 +39,40 @@ class FloatWinogradLayer final : public WinogradLayer {
         dot_(halves               ? halves->dot
              : form.is_factored() ? kernels_.factored->dot
                                   : kernels_.dot),
-        zeros_(in_[3]) {
+        zeros_(depth_) {
     if (halves) traits_.description += text(" in ", name_of(halves->type));
   }
 
  private:
   void transform_inputs(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left) const override {
-    if (is_line_) return kernels_.line_input(tiles, input, top, zeros_.data());
+    if (is_line_ && window_[1] == WindowAxis{} && out_[2] == 1)
+      return kernels_.line_input(tiles, input, top, zeros_.data());
+    if (is_line_) return transform_rows_of_taps(tiles, input, top, left);
     kernels_.winograd_input(tiles, input, top, left, zeros_.data());
     for (int64_t position = 0; halves_ && position < positions_; ++position) {
       const Matrix terms{tiles.transformed + position * tiles.position_stride, tiles.tile_stride, 1};
       halves_->round(terms, terms, tiles.count, tiles.channels);
+    }
+  }
+
+  // A tile at a time, since each has its own part of the row inside the image.
+  void transform_rows_of_taps(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left) const {
+    const int64_t channels = in_[3];
+    const int64_t taps = window_[1].size;
+    for (int64_t tile = 0; tile < tiles.count; ++tile) {
+      const auto [y, x] = std::div(tiles.first + tile, tiles.per_row);
+      const int64_t start = left + x * window_[1].stride;
+      const Range inside{std::max<int64_t>(-start, 0), std::min(taps, input.width - start)};
+      float* terms = tiles.transformed + tile * tiles.tile_stride;
+      for (int64_t position = 0; inside.size() < taps && position < positions_; ++position)
+        std::fill_n(terms + position * tiles.position_stride, depth_, 0.0F);
+      const int64_t at_once = input.pixel_stride == channels ? inside.size() : 1;
+      for (int64_t tap = inside.begin; tap < inside.end; tap += at_once) {
+        Source column = input;
+        column.data += (start + tap) * input.pixel_stride;
+        kernels_.line_input({size_, y, 1, 1, at_once * channels, terms + tap * channels, tiles.position_stride}, column,
+                            top, zeros_.data());
+      }
     }
   }
 
@@ -57,9 +82,13 @@ class FloatWinogradLayer final : public WinogradLayer {
 
   void transform_outputs(const WinogradTiles& tiles, const Operands& operands, Range rows,
                          int64_t channel) const override {
-    const RowSink sink = epilogue_.sink(operands, rows.begin, 0, channel);
-    is_line_ ? kernels_.line_output(tiles, rows.size(), sink)
-             : kernels_.winograd_output(tiles, rows.size(), out_[2], sink);
+    RowSink sink = epilogue_.sink(operands, rows.begin, 0, channel);
+    if (!is_line_) return kernels_.winograd_output(tiles, rows.size(), out_[2], sink);
+    if (out_[2] == 1) {  // a dilated line is an image with as many columns
+      sink.pixel_stride = std::exchange(sink.row_stride, sink.row_stride * tiles.per_row);
+      sink.residual_stride = std::exchange(sink.residual_row_stride, sink.residual_row_stride * tiles.per_row);
+    }
+    kernels_.line_output(tiles, rows.size() * out_[2], sink);
   }
 
   // Transforms down the columns and then along the rows, each as a blend of the taps.
@@ -72,11 +101,13 @@ class FloatWinogradLayer final : public WinogradLayer {
     const int64_t depth = in_[3];
     const int64_t tap = terms_.packed_count(panel);
     std::vector<float> taps((count + width) * tap);
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t corner = weights.layout.position({0, panel.channels.begin, i / width, i % width, 0});
+    const int64_t columns = window_[1].size;
+    for (int64_t i = 0; i < height * columns; ++i) {
+      const int64_t corner = weights.layout.position({0, panel.channels.begin, i / columns, i % columns, 0});
       const Matrix filters =
           matrix_at(weights.data + corner * sizeof(float), weights.layout.strides[4], weights.layout.strides[1]);
-      terms_.pack(kernels_, panel, filters, 0, depth, taps.data() + i * tap);
+      terms_.pack(kernels_, panel, filters, is_line_ ? i % columns * depth : 0, depth,
+ taps.data() + (is_line_ ? i / columns : i) * tap);
     }
     const auto blend = [&](const float* first, int64_t floats, int point, float* result) {
       std::array<const float*, largest_span> rows{};

@@ -149,8 +149,14 @@ void Terms::pack(const Kernels& kernels, const Panel& panel, const Matrix& weigh
   }
 }
 
-void Terms::balance(const Kernels& kernels, std::span<const FactoredPanel> packed, float* balances) const {
-  kernels.factored->balance(packed.data(), std::ssize(packed), offsets_[0].data(), std::ssize(offsets_[0]), balances);
+void Terms::balance(const Kernels& kernels, std::span<const Panel> panels,
+                    const std::function<std::byte*(size_t)>& packed, std::byte* balances) const {
+  if (staged_stride_ == 0) return;
+  std::vector<FactoredPanel> all(panels.size());
+  for (size_t index = 0; index < all.size(); ++index)
+    all[index] = {reinterpret_cast<float*>(packed(index)), panels[index].width};
+  kernels.factored->balance(all.data(), std::ssize(all), offsets_[0].data(), std::ssize(offsets_[0]),
+                            reinterpret_cast<float*>(balances));
 }
 
 void Terms::stage(const Kernels& kernels, DotArgs& args, const float* balances, float* staged, bool is_new) const {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -91,8 +92,9 @@ class Terms {
   // These are for Reading::factored, and count floats. There are as many balances as a staged pixel has floats.
   int64_t staged_stride() const { return staged_stride_; }
   int64_t staged_count(int64_t pixels) const { return pixels * staged_stride_ + 2 * (pixels + 3); }
-  // `packed` are the panels, with all their weights in place.
-  void balance(const Kernels& kernels, std::span<const FactoredPanel> packed, float* balances) const;
+  // `packed(index)` is where that panel lies, with all its weights in place.
+  void balance(const Kernels& kernels, std::span<const Panel> panels, const std::function<std::byte*(size_t)>& packed,
+               std::byte* balances) const;
   // Stages the pixels of `args`, whose input is then the staged one.
   void stage(const Kernels& kernels, DotArgs& args, const float* balances, float* staged, bool is_new) const;
 

@@ -28,32 +28,34 @@ WinogradLayer::Kind WinogradLayer::kind_of(const Context& context, NodeId id) {
   }
   if (std::ranges::all_of(dot.window, is_plain)) return Kind::square;
   const auto& [down, across] = dot.window;
-  const bool is_line = across == WindowAxis{} && node.shape[2] == 1 && down.stride == 1 && down.spread == 1 &&
+  const bool is_line = across.dilation == 1 && across.spread == 1 &&
+                       (down.dilation == 1 || (across == WindowAxis{} && node.shape[2] == 1)) && down.stride == 1 && down.spread == 1 &&
                        (down.size == 3 || down.size == 5 || down.size == 7);
   return is_line ? Kind::line : Kind::unsuited;
 }
 
 WinogradLayer::WinogradLayer(const Context& context, NodeId id, int size, const TermForm& form)
     : Layer(context, id),
+      window_(context.node(id).as<Dot>()->window),
       size_(size),
       is_line_(kind_of(context, id) == Kind::line),
+      depth_(in_[3] * (is_line_ ? window_[1].size : 1)),
       positions_(is_line_ ? 8 : int64_t{size + 2} * (size + 2)),
-      panels_(make_panels(kernels_, out_[3], 1, form, in_[3], panel_multiple(context, context.node(id)))),
-      terms_(std::array{0}, in_[3], panels_),
-      window_(context.node(id).as<Dot>()->window),
+      panels_(make_panels(kernels_, out_[3], 1, form, depth_, panel_multiple(context, context.node(id)))),
+      terms_(std::array{0}, depth_, panels_),
       form_(form),
-      per_row_(is_line_ ? window_[0].dilation : ceil_div(out_[2], size)),
+      per_row_(is_line_ ? window_[0].dilation * out_[2] : ceil_div(out_[2], size)),
       input_lanes_(std::max(terms_.staged_stride(),
-                            round_up(ceil_div(in_[3], form.is_integer ? form.group : 1), kernels_.lanes))),
+                            round_up(ceil_div(depth_, form.is_integer ? form.group : 1), kernels_.lanes))),
       product_lanes_(round_up(std::ranges::max(panels_, {}, &Panel::width).width, kernels_.lanes)) {
   constexpr int64_t least_tiles = 12;
   constexpr int64_t least_streaming_tiles = 32;
   traits_.row_granule = size * window_[0].dilation;
   const int64_t tiles = ceil_div(out_[1], traits_.row_granule) * per_row_;
-  const int64_t weight_lanes = ceil_div(in_[3], form.speed()) * total_width(panels_);
+  const int64_t weight_lanes = ceil_div(depth_, form.speed()) * total_width(panels_);
   traits_.description = text(form.is_integer ? "integer winograd" : "winograd", size, ' ', window_[0].size, 'x',
                              window_[1].size, form.is_factored() ? " factored" : "");
-  traits_.multiplies = tiles * positions_ * in_[3] * out_[3];
+  traits_.multiplies = tiles * positions_ * depth_ * out_[3];
   traits_.is_integer = form.is_integer;
   traits_.weight_bytes = positions_ * weight_lanes * lane_bytes;
   traits_.channel_starts = channel_starts(panels_);
@@ -69,11 +71,11 @@ WinogradLayer::WinogradLayer(const Context& context, NodeId id, int size, const 
   const auto vectors = static_cast<double>(tiles * positions_) / static_cast<double>(kernels_.lanes);
   const double starved = std::max(1.0, 4.0 / static_cast<double>(tiles));  // too few tiles to hide the latency
   const int64_t passes = streams ? ceil_div(tiles, block_tiles_) : 1;
-  const int64_t transformed = round_up(ceil_div(in_[3], form.is_integer ? form.group : 1), kernels_.lanes);
+  const int64_t transformed = round_up(ceil_div(depth_, form.is_integer ? form.group : 1), kernels_.lanes);
   traits_.input_cycles = vectors * static_cast<double>(transformed) * transform_cycles;
   traits_.product_cycles = starved * static_cast<double>(tiles * positions_) *
-                           product_cycles(kernels_, form, 1, in_[3], total_width(panels_)) /
-                           tile_gain(form, in_[3], tiles);
+                           product_cycles(kernels_, form, 1, depth_, total_width(panels_)) /
+                           tile_gain(form, depth_, tiles);
   traits_.cycles +=
       traits_.input_cycles + vectors * static_cast<double>(total_width(panels_)) * transform_cycles +
       with_streaming(traits_.product_cycles, traits_.weight_bytes + (passes - 1) * traits_.weight_bytes / 2);
@@ -82,32 +84,23 @@ WinogradLayer::WinogradLayer(const Context& context, NodeId id, int size, const 
 void WinogradLayer::prepare(Context& context) {
   const Constant& weights = *context.node(context.node(id_).inputs[1]).as<Known>()->constant;
   packed_ = weights.packed({kernels_.lanes, size_, form_.key(), variant_, std::ssize(panels_)}, [&] {
-    int64_t bytes = positions_ * balance_bytes();
-    for (const Panel& panel : panels_) bytes += positions_ * packed_bytes(panel);
-    const auto memory = context.pages.allocate(bytes);
+    std::vector<int64_t> starts{positions_ * balance_bytes()};
+    for (const Panel& panel : panels_) starts.push_back(starts.back() + positions_ * packed_bytes(panel));
+    const auto memory = context.pages.allocate(starts.back());
     const auto [base, layout] = weights.as_view();
     const Constant::Elements elements = base->unaligned_elements();
     const Array source{weights.type(), layout, const_cast<std::byte*>(elements.get())};
-    std::byte* packed = memory.get() + positions_ * balance_bytes();
     std::vector<float> room;
-    for (const Panel& panel : panels_)
-      pack(weights_for(kernels_, panel, source, room), panel,
-           std::exchange(packed, packed + positions_ * packed_bytes(panel)));
-    if (form_.is_factored()) balance(memory.get());
+    for (size_t index = 0; index < panels_.size(); ++index)
+      pack(weights_for(kernels_, panels_[index], source, room), panels_[index], memory.get() + starts[index]);
+    for (int64_t position = 0; position < positions_; ++position) {
+      const auto packed = [&](size_t index) {
+        return memory.get() + starts[index] + position * packed_bytes(panels_[index]);
+      };
+      terms_.balance(kernels_, panels_, packed, memory.get() + position * balance_bytes());
+    }
     return memory;
   });
-}
-
-void WinogradLayer::balance(std::byte* packed) const {
-  for (int64_t position = 0; position < positions_; ++position) {
-    std::vector<FactoredPanel> own;
-    std::byte* next = packed + positions_ * balance_bytes();
-    for (const Panel& panel : panels_) {
-      own.push_back({reinterpret_cast<float*>(next + position * packed_bytes(panel)), panel.width});
-      next += positions_ * packed_bytes(panel);
-    }
-    terms_.balance(kernels_, own, reinterpret_cast<float*>(packed + position * balance_bytes()));
-  }
 }
 
 int64_t WinogradLayer::position_stride(int64_t tile_lanes) const {

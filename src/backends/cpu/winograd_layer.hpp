@@ -9,8 +9,8 @@
 namespace tercel::cpu {
 
 // 3x3 convolutions by Winograd's F(size x size, 3x3): tiles are transformed, each position of a tile is one matrix
-// product, and the products are transformed back. Likewise for 3, 5 or 7 taps down an image of one column, a
-// "line". This class has the geometry, and those derived from it the arithmetic.
+// product, and the products are transformed back. Likewise for 3, 5 or 7 rows of taps, but only down
+// each column of outputs, a "line"; a row of taps then counts as the channels of one pixel. This class has the geometry, and those derived from it the arithmetic.
 class WinogradLayer : public Layer {
  public:
   enum class Kind : uint8_t { unsuited, square, line };
@@ -33,8 +33,11 @@ class WinogradLayer : public Layer {
   // Writes the panel's weights for each position in turn, over zeros. `weights` may lie at any alignment.
   virtual void pack(const Array& weights, const Panel& panel, std::byte* packed) const = 0;
 
+  Window window_;
   int size_;
   bool is_line_;
+  // The terms of one position's sum.
+  int64_t depth_;
   int64_t positions_;
   std::vector<Panel> panels_;
   Terms terms_;
@@ -47,11 +50,9 @@ class WinogradLayer : public Layer {
   int64_t position_stride(int64_t tile_lanes) const;
   // Factored weights have the balances for each position before all the panels.
   int64_t balance_bytes() const { return terms_.staged_stride() * form_.bytes; }
-  void balance(std::byte* packed) const;
   WinogradTiles multiply_positions(const WinogradTiles& inputs, const Panel& panel, const std::byte* weights,
                                    bool is_first) const;
 
-  Window window_;
   TermForm form_;
   int64_t per_row_;
 

@@ -12,7 +12,7 @@ void pool(const WindowArgs& args, const Averaging* averaging);
 void winograd_input(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left, const float* zeros);
 void winograd_output(const WinogradTiles& tiles, int64_t rows, int64_t columns, const RowSink& sink);
 void line_input(const WinogradTiles& tiles, const Source& input, int64_t top, const float* zeros);
-void line_output(const WinogradTiles& tiles, int64_t rows, const RowSink& sink);
+void line_output(const WinogradTiles& tiles, int64_t pixels, const RowSink& sink);
 void normalize(const NormalizeArgs& args);
 void soften(const SoftenArgs& args);
 void divide_sums(const SoftenArgs& args, bool zeroes_nan, const Matrix& output);

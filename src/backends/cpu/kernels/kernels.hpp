@@ -446,7 +446,8 @@ struct Kernels {
   // The same for windows of 9 - size taps down an image of one column. A tile's outputs lie `per_row` apart, which is
   // the dilation, and it has 8 positions.
   void (*line_input)(const WinogradTiles& tiles, const Source& input, int64_t top, const float* zeros);
-  void (*line_output)(const WinogradTiles& tiles, int64_t rows, const RowSink& sink);
+  // The sink's rows have `per_row` pixels, and only the first `pixels` of them all are stored.
+  void (*line_output)(const WinogradTiles& tiles, int64_t pixels, const RowSink& sink);
   // Output pixel p is the sum over t < taps of weights[p * taps + t] * input pixel first[p] + t.
   void (*resample)(const float* input, int64_t pixel_stride, const int32_t* first, const float* weights, int64_t taps,
                    int64_t pixels, int64_t channels, const Sink& sink);

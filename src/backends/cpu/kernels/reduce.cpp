@@ -69,15 +69,23 @@ template <class T>
 void arg_max_of_byte_lines(float sign, const T* input, int64_t length, int64_t lines, int64_t* output) {
   const Vec unit = splat(sign * longest_byte_line);
   const Vec lowest = splat(-__builtin_inff());
-  for (int64_t line = 0; line < lines; ++line, input += length) {
-    Vec best = lowest;
+  for (int64_t line = 0; line < lines; line += 4) {
+    const T* inputs[4];
+    TERCEL_UNROLL
+    for (int i = 0; i < 4; ++i) inputs[i] = input + least(line + i, lines - 1) * length;
+    Vec best[]{lowest, lowest, lowest, lowest};
     Vec index = hn::Iota(floats, 0);
     for_each_vector(length, [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
-      const Vec key = hn::MulSub(load_as_floats(input + at, used), unit, index);
-      best = hn::IfThenElse(used.within(hn::Gt(key, best)), key, best);
+      const Vec start = used.within(hn::Neg(index), lowest);
+      TERCEL_UNROLL
+      for (int i = 0; i < 4; ++i) best[i] = hn::Max(hn::MulAdd(load_as_floats(inputs[i] + at, used), unit, start), best[i]);
       index += splat(lanes);
     });
-    output[line] = -static_cast<int32_t>(hn::ReduceMax(floats, best)) & (longest_byte_line - 1);
+    const Vec keys = fold_four(best, [](Vec a, Vec b) TERCEL_INLINE_LAMBDA { return hn::Max(a, b); });
+    alignas(64) int32_t indices[lanes];
+    hn::Store(hn::Neg(nearest(keys)) & hn::Set(ints, longest_byte_line - 1), ints, indices);
+    TERCEL_UNROLL
+    for (int i = 0; i < 4; ++i) output[least(line + i, lines - 1)] = indices[i];
   }
 }
 

@@ -133,14 +133,16 @@ HWY_INLINE int64_t line_start(const WinogradTiles& tiles, int64_t tile) {
 }
 
 template <int Size>
-void line_output_tiles(WinogradTiles tiles, int64_t rows, RowSink sink) {
-  // A tile's outputs are the sink's pixels.
-  sink.pixel_stride = sink.row_stride * tiles.per_row;
-  sink.residual_stride = sink.residual_row_stride * tiles.per_row;
+void line_output_tiles(WinogradTiles tiles, int64_t pixels, RowSink sink) {
+  // A tile's outputs lie down the rows, which `finish` takes for pixels.
+  Sink down = sink;
+  down.pixel_stride = sink.row_stride;
+  down.residual_stride = sink.residual_row_stride;
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    const Corner corner = corner_of<1>(tiles, tile);
     const int64_t start = line_start(tiles, tile);
     int64_t count = Size;
-    while (count > 0 && start + (count - 1) * tiles.per_row >= rows) --count;
+    while (count > 0 && start + (count - 1) * tiles.per_row >= pixels) --count;
     for_each_vector(tiles.channels, [&](int64_t channel, const auto& used) TERCEL_INLINE_LAMBDA {
       const float* position = tiles.transformed + tile * tiles.tile_stride + channel;
       Vec line[line_span];
@@ -149,7 +151,7 @@ void line_output_tiles(WinogradTiles tiles, int64_t rows, RowSink sink) {
       for (int i = 0; i < line_span; ++i, step_on(position, tiles.position_stride)) line[i] = Whole::load(position);
       line[1] = line[1] + load_bias(sink, channel, used);
       transform_output(line, out);
-      finish(out, sink, target_at(sink, start, 0, channel), used, count);
+      finish(out, down, target_at(sink, corner.y * Size, corner.x, channel), used, count);
     });
   }
 }
@@ -177,10 +179,10 @@ void line_input(const WinogradTiles& shared_tiles, const Source& input, int64_t 
   }
 }
 
-void line_output(const WinogradTiles& tiles, int64_t rows, const RowSink& sink) {
+void line_output(const WinogradTiles& tiles, int64_t pixels, const RowSink& sink) {
   (tiles.size == 2   ? line_output_tiles<2>
    : tiles.size == 4 ? line_output_tiles<4>
-                     : line_output_tiles<6>)(tiles, rows, sink);
+                     : line_output_tiles<6>)(tiles, pixels, sink);
 }
 
 void winograd_input(const WinogradTiles& tiles, const Source& input, int64_t top, int64_t left, const float* zeros) {
