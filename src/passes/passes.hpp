@@ -14,6 +14,9 @@ Graph sink_views(Graph graph, ConstantPool& constants);
 // chains share work out by rows.
 Graph reshape_windows(Graph graph, ConstantPool& constants);
 
+// Computes only the rows that a later slice reads, such as a transformer's last layer for its class token.
+Graph drop_unread_rows(Graph graph, ConstantPool& constants);
+
 // Folds a constant scale or shift for each channel, such as a batch norm, into the convolution before it.
 Graph fold_affine(Graph graph, ConstantPool& constants);
 
@@ -42,9 +45,13 @@ Graph make_tables(Graph graph, ConstantPool& constants);
 // Runs pools, resizes and reductions of small integers on their exact float32 copies, for which backends have kernels.
 Graph widen_integers(Graph graph, ConstantPool& constants);
 
-// Joins connected Maps into one expression, and hands that to the window that feeds it. It comes last, since the other
-// passes expect a single operation in each Map and none elsewhere.
+// Joins connected Maps into one expression, and hands that to the window that feeds it. The passes above
+// expect a single operation in each Map and none elsewhere.
 Graph fuse_elementwise(Graph graph, ConstantPool& constants);
+
+// Where an integer Dot has only zeros for some channels, as pruning and weight decay leave them, the windows before it
+// do not compute those.
+Graph drop_unread_channels(Graph graph, ConstantPool& constants);
 
 // All of them, in order.
 Graph optimise(Graph graph, ConstantPool& constants);

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "backends/cpu/factored_product.hpp"
 #include "backends/cpu/panels.hpp"
 #include "backends/cpu/steps.hpp"
 #include "backends/cpu/thread_pool.hpp"
@@ -14,8 +15,10 @@ namespace tercel::cpu {
 namespace {
 
 constexpr int64_t block_rows = 24;
-constexpr int64_t longest_stretch = 384;
+constexpr int64_t longest_stretch = FactoredProduct::most_channels;
 constexpr int64_t most_unpacked_rows = 4;
+// For fewer, balancing the keys and values costs more than factoring saves.
+constexpr int64_t fewest_factored_rows = 512;
 
 class AttentionKernel final : public Kernel {
  public:
@@ -50,6 +53,13 @@ class AttentionKernel final : public Kernel {
     if (units >= 8 * int64_t{threads_}) parts_ = 1;
     tasks_ = units * parts_;
     if (context.task_count(cycles, tasks_) == 1) threads_ = 1;
+    if (!kernels_.factored || halves_ || visible(0) < count_ || rows_ / parts_ * heads_ < fewest_factored_rows ||
+        std::min({count_, depth_, width_}) < 2 * kernels_.lanes || width_ > FactoredProduct::most_channels)
+      return;
+    for (int64_t first = 0; first < count_; first += stretch_) {
+      const int64_t size = std::min(stretch_, count_ - first);
+      if (first == 0 || size < stretch_) factored_.push_back({{kernels_, depth_, size}, {kernels_, size, width_}});
+    }
   }
 
   int64_t multiplies() const { return output_.layout.shape.slice(0, 3).count() * count_ * (depth_ + width_); }
@@ -75,15 +85,33 @@ class AttentionKernel final : public Kernel {
   }
 
  private:
-  // The scratch memory holds a block's scores, sums, totals and rounded queries, and then each stretch's packed keys
-  // and values.
+  // For one stretch.
+  struct Factored {
+    FactoredProduct keys;
+    FactoredProduct values;
+  };
+  const Factored& factored_from(int64_t key) const {
+    return key + stretch_ <= count_ ? factored_[0] : factored_.back();
+  }
+
+  // The scratch memory holds a block's scores, sums, totals and rounded or staged terms, and then each stretch's packed
+  // keys and values.
   int64_t score_stride() const { return stretch_ + kernels_.lanes; }
   int64_t padded_width() const { return round_up(width_, kernels_.lanes); }
   int64_t packed_position() const {
+    if (!factored_.empty()) {
+      const auto& [keys, values] = factored_[0];
+      return query_position() +
+             round_up(std::max(keys.staged_floats(block_rows), values.staged_floats(block_rows)), kernels_.lanes);
+    }
     return query_position() + (halves_ ? round_up(block_rows * depth_ / 2, kernels_.lanes) : 0);
   }
   int64_t query_position() const { return block_rows * (score_stride() + padded_width() + 2 * kernels_.lanes); }
-  int64_t packed_floats(int64_t keys) const { return round_up(keys, stretch_) * (depth_ + padded_width()); }
+  int64_t packed_floats(int64_t keys) const {
+    return ceil_div(keys, stretch_) * (factored_.empty()
+                                           ? stretch_ * (depth_ + padded_width())
+                                           : factored_[0].keys.packed_floats() + factored_[0].values.packed_floats());
+  }
   int64_t visible(int64_t row) const { return std::min(count_, row + rule_.horizon + 1); }
 
   // One head of [batch, sequence, heads, depth], from `row` on.
@@ -101,6 +129,13 @@ class AttentionKernel final : public Kernel {
 
   void pack(const Matrix& keys, const Matrix& values, int64_t count, float* packed) const {
     for (int64_t first = 0; first < count; first += stretch_, packed += packed_floats(1)) {
+      if (!factored_.empty()) {
+        const Factored& own = factored_from(first);
+        own.keys.pack({keys.data + first * keys.row_stride, 1, keys.row_stride}, packed);
+        own.values.pack({values.data + first * values.row_stride, values.row_stride, 1},
+                        packed + own.keys.packed_floats());
+        continue;
+      }
       const int64_t size = std::min(stretch_, count_ - first);
       for_each_key_panel(size, [&](int64_t key, int64_t columns) {
         Matrix from{keys.data + (first + key) * keys.row_stride, keys.row_stride, 1};
@@ -168,7 +203,14 @@ class AttentionKernel final : public Kernel {
       args.is_first = first == 0;
       args.visible = rows.begin + rule_.horizon + 1 - first;
       args.count = std::min(stretch_, visible(rows.end - 1) - first);
-      if (packs_) {
+      if (!factored_.empty()) {
+        const Factored& own = factored_from(first);
+        float* staged = scratch + query_position();
+        own.keys.multiply(queries, rows.size(), packed, staged, {scores.data, scores.row_stride});
+        kernels_.soften(args);
+        own.values.multiply(scores, rows.size(), packed + own.keys.packed_floats(), staged,
+                            {sums.data, sums.row_stride, nullptr, sums.data, sums.row_stride});
+      } else if (packs_) {
         for_each_key_panel(std::min(stretch_, count_ - first), [&](int64_t key, int64_t columns) {
           if (key >= args.count) return;
           multiply(queries, rows.size(), depth_, packed + key * depth_, columns,
@@ -217,6 +259,8 @@ class AttentionKernel final : public Kernel {
   bool packs_ = false;
   std::vector<Panel> value_panels_;
   std::vector<int32_t> offsets_;
+  // Nothing, or for the first stretch and for a shorter last one.
+  std::vector<Factored> factored_;
   // Of the rows of one group.
   int64_t parts_ = 1;
   int64_t tasks_ = 0;

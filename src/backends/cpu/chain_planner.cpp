@@ -109,7 +109,8 @@ void append_chain_steps(const Context& context, Layers layers, std::vector<Step>
   }
   for (size_t first = 0; first < layers.size(); first += best[first].length) {
     const Estimate& chain = best[first].chain;
-    steps.push_back(make_chain_step(context, layers.subspan(first, best[first].length), chain.sharing, chain.band_rows));
+    steps.push_back(
+        make_chain_step(context, layers.subspan(first, best[first].length), chain.sharing, chain.band_rows));
   }
 }
 

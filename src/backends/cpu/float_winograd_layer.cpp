@@ -2,7 +2,6 @@
 #include <cmath>
 #include <cstdlib>
 #include <utility>
-#include <utility>
 
 #include "backends/cpu/narrow_weights.hpp"
 #include "backends/cpu/sharing.hpp"
@@ -107,7 +106,7 @@ class FloatWinogradLayer final : public WinogradLayer {
       const Matrix filters =
           matrix_at(weights.data + corner * sizeof(float), weights.layout.strides[4], weights.layout.strides[1]);
       terms_.pack(kernels_, panel, filters, is_line_ ? i % columns * depth : 0, depth,
- taps.data() + (is_line_ ? i / columns : i) * tap);
+                  taps.data() + (is_line_ ? i / columns : i) * tap);
     }
     const auto blend = [&](const float* first, int64_t floats, int point, float* result) {
       std::array<const float*, largest_span> rows{};

@@ -84,7 +84,8 @@ class IntegerDepthwiseLayer final : public Layer {
       parts_ = std::max(bytes_for(127 - form_.weight_shift()), bytes_for(-128 - form_.weight_shift()));
       return;
     }
-    if (!outliers->empty()) first_tap_row_ = (outliers->front().index / out_[3] / window_[1].size + 1) % window_[0].size;
+    if (!outliers->empty())
+      first_tap_row_ = (outliers->front().index / out_[3] / window_[1].size + 1) % window_[0].size;
     for (const auto& [index, weight] : *outliers)
       parts_ = std::max(parts_, ceil_div(bytes_for(weight), repeats(turned_row(index / out_[3]))));
   }

@@ -61,7 +61,8 @@ class IntegerDotLayer final : public DotLayer {
     int64_t vectors = 0;
     for (auto [index, weight] : *outliers) {
       const int64_t channel = index / terms;
-      const size_t panel = std::ranges::upper_bound(traits_.channel_starts, channel) - traits_.channel_starts.begin() - 1;
+      const size_t panel =
+          std::ranges::upper_bound(traits_.channel_starts, channel) - traits_.channel_starts.begin() - 1;
       for (take_byte(weight); weight != 0; vectors += context.vectors(panels_[panel].width))
         excesses_.push_back({panel, channel - panels_[panel].channels.begin, index % terms, take_byte(weight)});
     }
@@ -86,7 +87,8 @@ class IntegerDotLayer final : public DotLayer {
   }
 
   int64_t packed_bytes(const Terms& terms, const Panel& panel) const override {
-    return correction_bytes(panel) + (terms.packed_count(panel) + std::ssize(excesses_of(panel)) * panel.row_count()) * integer_.term_bytes();
+    return correction_bytes(panel) +
+           (terms.packed_count(panel) + std::ssize(excesses_of(panel)) * panel.row_count()) * integer_.term_bytes();
   }
 
   void pack(const Terms& terms, const Panel& panel, const Matrix& weights, Range numbers,

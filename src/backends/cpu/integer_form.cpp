@@ -80,7 +80,8 @@ bool has_sums_below(const Graph& graph, const Node& node, double limit) {
   const int64_t terms = weights.shape().count() / outputs;
   limit /= reach_of(graph[node.inputs[0]].type, sum.image_zero);
   return static_cast<double>(terms) * reach_of(weights.type(), sum.weight_zero) < limit ||
-         largest_sum(weights, sum.weight_zero, outputs, node.as<Dot>() ? weights.shape().slice(2, 5).count() : 1) < limit;
+         largest_sum(weights, sum.weight_zero, outputs, node.as<Dot>() ? weights.shape().slice(2, 5).count() : 1) <
+             limit;
 }
 
 void fill_integers(std::byte* data, int64_t count, int64_t bytes, int32_t value) {

@@ -21,7 +21,8 @@ bool has_sums_below(const Graph& graph, const Node& node, double limit);
 // Writes `value` to `count` integers of 1 or 2 `bytes`.
 void fill_integers(std::byte* data, int64_t count, int64_t bytes, int32_t value);
 
-// A weight that, less its zero point, does not fit a signed byte. A range that spans a tensor's extremes has only a few.
+// A weight that, less its zero point, does not fit a signed byte. A range that spans a tensor's extremes has only a
+// few.
 struct Outlier {
   int64_t index;
   int32_t weight;

@@ -22,8 +22,8 @@ void blend(const std::array<const int16_t*, 3>& taps, std::span<const int8_t, 3>
   std::array<int16_t, 8> block;
   for (int64_t at = 0; at < count; at += std::ssize(block)) {
     for (int64_t i = 0; i < std::ssize(block); ++i) {
-      block[i] =
-          static_cast<int16_t>(taps[0][at + i] * factors[0] + taps[1][at + i] * factors[1] + taps[2][at + i] * factors[2]);
+      block[i] = static_cast<int16_t>(taps[0][at + i] * factors[0] + taps[1][at + i] * factors[1] +
+                                      taps[2][at + i] * factors[2]);
     }
     std::ranges::copy(block, to + at);
   }
@@ -72,7 +72,8 @@ class IntegerWinogradLayer final : public WinogradLayer {
     for (int i = 0; i < span; ++i) {
       for (int x = 0; x < 3; ++x) blend({tap(x), tap(3 + x), tap(6 + x)}, filter[i], count, tap(9 + x));
       for (int j = 0; j < span; ++j)
-        blend({tap(9), tap(10), tap(11)}, filter[j], count, reinterpret_cast<int16_t*>(packed) + (j * span + i) * count);
+        blend({tap(9), tap(10), tap(11)}, filter[j], count,
+              reinterpret_cast<int16_t*>(packed) + (j * span + i) * count);
     }
   }
 

@@ -29,8 +29,8 @@ WinogradLayer::Kind WinogradLayer::kind_of(const Context& context, NodeId id) {
   if (std::ranges::all_of(dot.window, is_plain)) return Kind::square;
   const auto& [down, across] = dot.window;
   const bool is_line = across.dilation == 1 && across.spread == 1 &&
-                       (down.dilation == 1 || (across == WindowAxis{} && node.shape[2] == 1)) && down.stride == 1 && down.spread == 1 &&
-                       (down.size == 3 || down.size == 5 || down.size == 7);
+                       (down.dilation == 1 || (across == WindowAxis{} && node.shape[2] == 1)) && down.stride == 1 &&
+                       down.spread == 1 && (down.size == 3 || down.size == 5 || down.size == 7);
   return is_line ? Kind::line : Kind::unsuited;
 }
 

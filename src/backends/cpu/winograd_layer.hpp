@@ -10,7 +10,8 @@ namespace tercel::cpu {
 
 // 3x3 convolutions by Winograd's F(size x size, 3x3): tiles are transformed, each position of a tile is one matrix
 // product, and the products are transformed back. Likewise for 3, 5 or 7 rows of taps, but only down
-// each column of outputs, a "line"; a row of taps then counts as the channels of one pixel. This class has the geometry, and those derived from it the arithmetic.
+// each column of outputs, a "line"; a row of taps then counts as the channels of one pixel. This class has the
+// geometry, and those derived from it the arithmetic.
 class WinogradLayer : public Layer {
  public:
   enum class Kind : uint8_t { unsuited, square, line };

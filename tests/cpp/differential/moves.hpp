@@ -92,6 +92,8 @@ Slot on_image(Drawing& d, const std::string& what, const std::vector<Slot>& inpu
 Slot pointwise(Drawing& d, Slot x);
 Slot convolution(Drawing& d, Slot x);
 Slot convolution_3x3(Drawing& d, Slot x);
+// 3, 5 or 7 rows of taps, whatever the window does along them.
+Slot tall_convolution(Drawing& d, Slot x);
 // With one spatial axis: 3, 5 or 7 taps, dilated, and with a residual at times.
 Slot dilated_convolution(Drawing& d, Slot x);
 Slot depthwise(Drawing& d, Slot x);
@@ -128,6 +130,8 @@ int64_t any_divisor(Random& random, int64_t number);
 Slot normalize_primitive(Drawing& d, Slot x);
 // x is [batch, rows, heads, depth].
 Slot attention_primitive(Drawing& d, Slot x);
+// The same, then layers that keep its rows apart, and a slice of those rows.
+Slot last_layer(Drawing& d, Slot x);
 // x is [steps, batch, features].
 Slot recurrence(Drawing& d, Slot x);
 // On any type, like the exact moves.

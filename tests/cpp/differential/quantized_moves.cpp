@@ -118,17 +118,29 @@ struct Factors {
   Slot bias = no_slot;
 };
 
+// All but a few weights come within a signed byte of their zero point, and at times some `channels` are pruned.
+void as_if_trained(Random& random, Numbers& weights, int64_t channels, double zero) {
+  const int64_t outliers = random.between(1, 4);
+  for (double& weight : weights) {
+    if (random.between(1, std::ssize(weights)) > outliers) weight = std::clamp(weight, zero - 128, zero + 127);
+  }
+  const int64_t pruned = channels > 16 && random.one_in(2) ? random.between(1, 3 * channels) : 0;
+  for (int64_t left = pruned; left > 0; --left) {
+    for (int64_t i = random.between(0, channels - 1); i < std::ssize(weights); i += channels) weights[i] = zero;
+  }
+}
+
 // The scales spread each output over the range of `result`, and the bias centres it.
 Factors draw_factors(Drawing& d, const Coding& image, const Dims& shape, const Coding& result) {
   Random& r = d.random;
   const DType type = r.one_in(3) ? DType::uint8 : DType::int8;
   const int64_t outputs = shape[0];
   const int64_t terms = shape.count() / outputs;
-  const Tensor weights = any_integers(r, shape, type);
-  const Numbers values = values_of(weights);
+  Numbers values = values_of(any_integers(r, shape, type));
   const bool is_symmetric = type == DType::int8 && !r.one_in(4);
   Numbers zeros(r.one_in(10) ? outputs : 1);
   for (double& zero : zeros) zero = is_symmetric ? 0 : any_zero(r, type);
+  if (r.one_in(2)) as_if_trained(r, values, shape.back(), zeros[0]);
 
   const double weight_size = std::hypot(spread_of(type), zeros[0] - middle_of(type));
   const double usual = result.scale / image.scale * spread_of(result.type) /
@@ -151,7 +163,7 @@ Factors draw_factors(Drawing& d, const Coding& image, const Dims& shape, const C
     return r.one_in(15) ? d.sketch.input(tensor) : d.sketch.constant(tensor);
   };
   const DType sum_type = image.type == DType::int16 ? DType::int64 : DType::int32;
-  return {parameter(weights), parameter(tensor_of({std::ssize(scales)}, scales)),
+  return {parameter(tensor_of(shape, values, type)), parameter(tensor_of({std::ssize(scales)}, scales)),
           parameter(tensor_of({std::ssize(zeros)}, zeros, type)),
           r.one_in(10) ? no_slot : parameter(tensor_of({outputs}, bias, is_real ? DType::float32 : sum_type))};
 }

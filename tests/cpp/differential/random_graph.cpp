@@ -50,6 +50,7 @@ Slot long_signal(Drawing& d) {
 // [batch, rows, heads, depth]
 Slot queries(Drawing& d) {
   Random& r = d.random;
+  if (r.one_in(16)) return input(d, {1, r.between(512, 550), 1, r.pick({32, 33, 36})});
   const int64_t rows = r.pick<int64_t>({1, r.between(1, 20), r.between(1, 70), r.between(1, 300)});
   return input(d, {r.pick({1, 1, 2, 3}), rows, r.pick({1, 2, 3, 4, 6, 9}), r.pick({1, 5, 8, 16, 24, 32, 64, 80})});
 }
@@ -141,6 +142,7 @@ const std::map<std::string, Family>& families() {
         true}},
       {"quantized_deep_chains",
        {tiny_deep_image, {inverted_residual, pointwise, convolution_3x3, squeeze_and_excite}, 2, 10'000, true}},
+      {"quantized_winograd", {deep_image, {convolution_3x3}, 1, 20'000, true}},
       {"quantized_matrices",
        {matrices,
         {quantized_matrix_product, quantized_matrix_product, table, quantized_softmax, quantized_arithmetic,
@@ -152,7 +154,11 @@ const std::map<std::string, Family>& families() {
       {"images", {small_image, layers, 8, 20'000}},
       {"signals", {signal, layers, 6, 20'000}},
       {"large_images", {large_image, layers, 3, 100'000}},
-      {"winograd", {deep_image, {convolution_3x3, convolution_3x3, residual_block, branches, pooling}, 2, 40'000}},
+      {"winograd",
+       {deep_image,
+        {convolution_3x3, convolution_3x3, tall_convolution, residual_block, branches, pooling},
+        2,
+        40'000}},
       {"chains", {large_image, {inverted_residual, inverted_residual, depthwise, pointwise, pooling}, 3, 80'000}},
       {"decoders",
        {small_image, {decoder_block, decoder_block, transposed_convolution, wide_convolution, depthwise}, 3, 10'000}},
@@ -195,7 +201,7 @@ const std::map<std::string, Family>& families() {
       {"dilated_signals", {long_signal, {dilated_convolution}, 2, 20'000}},
       {"attention",
        {queries,
-        {attention_primitive, attention_primitive, attention_primitive, normalize_primitive, transposition},
+        {attention_primitive, attention_primitive, attention_primitive, last_layer, normalize_primitive, transposition},
         2,
         20'000}},
       {"spelt_out_attention",

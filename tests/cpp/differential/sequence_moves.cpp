@@ -44,6 +44,7 @@ Slot parameter(Drawing& d, const Tensor& values) {
 }
 
 int64_t key_count(Drawing& d, Slot queries) {
+  if (d.shape(queries)[1] > 500) return d.random.between(32, 500);  // so many that the products are factored
   const int64_t count = d.random.one_in(2) ? d.random.between(1, 40) : d.random.between(1, 400);
   return std::min(count, 1 + 1'000'000 / d.shape(queries).count());
 }
@@ -82,6 +83,16 @@ Slot attention_primitive(Drawing& d, Slot x) {
   // A row may be NaN, which later moves need not agree on.
   d.sketch.output(result);
   return x;
+}
+
+Slot last_layer(Drawing& d, Slot x) {
+  x = attention_primitive(d, x);
+  const int64_t width = d.shape(x)[3];
+  const Slot product = d.sketch.call("matmul", matmul, x, d.sketch.weights({width, width}, width));
+  x = d.random.pick({normalize_primitive, activation, arithmetic})(d, d.sketch.sum(x, product));
+  const int axis = d.shape(x)[0] > 1 ? 0 : 1;
+  const int64_t first = d.random.between(0, d.shape(x)[axis] - 1);
+  return d.sketch.sliced(x, axis, first, d.random.one_in(2) ? 1 : d.random.between(1, d.shape(x)[axis] - first));
 }
 
 Slot recurrence(Drawing& d, Slot x) {

@@ -176,6 +176,12 @@ Slot convolution_3x3(Drawing& d, Slot x) {
   return dense_layer(d, x, d.random.pick({8, 16, 24, 32, 42, 64, 67, 128}), axes);
 }
 
+Slot tall_convolution(Drawing& d, Slot x) {
+  Axes axes = odd_window(d, x);
+  axes[0] = usual_window(d, x, d.random.pick({3, 5, 7}), 1)[0];
+  return with_residual(d, x, dense_layer(d, x, d.random.one_in(2) ? channels_of(d, x) : d.any_channels(), axes));
+}
+
 Slot dilated_convolution(Drawing& d, Slot x) {
   WindowAxis axis{.size = d.random.pick({3, 5, 7}), .dilation = d.random.pick({1, 1, 2, 3, 6, 12})};
   axis.before = d.random.one_in(4) ? axis.reach() - 1 : axis.reach() / 2;

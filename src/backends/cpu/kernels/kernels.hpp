@@ -386,7 +386,8 @@ struct FactoredKernels {
   void (*stage)(const DotArgs& args, float* staged, int64_t stride);
   // Takes all the pixels of one staging.
   void (*dot)(const DotArgs& args, const Sink& sink);
-  // As measured, in the time of two plain multiply-adds: for a vector of sums to take three terms, and to stage a block.
+  // As measured, in the time of two plain multiply-adds: for a vector of sums to take three terms, and to stage a
+  // block.
   double triple_cycles;
   double block_cycles;
 };

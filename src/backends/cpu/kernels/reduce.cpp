@@ -78,7 +78,8 @@ void arg_max_of_byte_lines(float sign, const T* input, int64_t length, int64_t l
     for_each_vector(length, [&](int64_t at, const auto& used) TERCEL_INLINE_LAMBDA {
       const Vec start = used.within(hn::Neg(index), lowest);
       TERCEL_UNROLL
-      for (int i = 0; i < 4; ++i) best[i] = hn::Max(hn::MulAdd(load_as_floats(inputs[i] + at, used), unit, start), best[i]);
+      for (int i = 0; i < 4; ++i)
+        best[i] = hn::Max(hn::MulAdd(load_as_floats(inputs[i] + at, used), unit, start), best[i]);
       index += splat(lanes);
     });
     const Vec keys = fold_four(best, [](Vec a, Vec b) TERCEL_INLINE_LAMBDA { return hn::Max(a, b); });

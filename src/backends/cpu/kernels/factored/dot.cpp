@@ -52,6 +52,7 @@ void factored_dot(const DotArgs& args, const Sink& sink) {
 }  // namespace
 
 extern const FactoredKernels factored_kernels;
-const FactoredKernels factored_kernels{.balance = balance, .stage = stage_factors, .dot = factored_dot, .triple_cycles = 1.1, .block_cycles = 12};
+const FactoredKernels factored_kernels{
+    .balance = balance, .stage = stage_factors, .dot = factored_dot, .triple_cycles = 1.1, .block_cycles = 12};
 
 }  // namespace tercel::cpu::TERCEL_ISA
