@@ -195,6 +195,7 @@ Step describe(const Context& context, Layers layers) {
 }  // namespace
 
 int producer_in(const Context& context, Layers layers, NodeId value) {
+  if (layers.empty() || value < layers[0]->id()) return -1;
   const Node& node = context.node(value);
   if (const View* view = node.as<View>()) {
     const Dims& whole = context.node(node.inputs[0]).shape;

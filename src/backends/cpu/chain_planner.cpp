@@ -65,21 +65,24 @@ Estimate estimate(const Context& context, Layers layers) {
     scratch = std::max(scratch, layer->traits().scratch_bytes);
   }
 
+  std::array<int64_t, longest_chain> row_bytes{};
+  for (size_t index = 0; index + 1 < layers.size(); ++index) {
+    const Node& node = context.node(layers[index]->id());
+    row_bytes[index] = node.shape[2] * band_pixel_stride(context, layers, layers[index]->id()) * size_of(node.type);
+  }
+  // The chain's own input and output pass through the cache too.
+  const int64_t passing =
+      (last.bytes() + context.node(context.node(layers[0]->id()).inputs[0]).bytes()) / last.shape[0] / height;
   for (int64_t bands = 1;; bands += ceil_div(bands, 2)) {
     const int64_t band_rows = std::min(height, round_up(ceil_div(sharing.rows, bands), granule));
     const RowRanges band = rows_needed(context, layers, middle_rows(height, band_rows));
-    // The chain's own input and output pass through the cache too.
-    int64_t bytes = (bands > 1 ? resident : 0) + scratch;
-    bytes += (last.bytes() + context.node(context.node(layers[0]->id()).inputs[0]).bytes()) / last.shape[0] / height *
-             band_rows;
+    int64_t bytes = (bands > 1 ? resident : 0) + scratch + passing * band_rows;
     double moved = 0;
     for (size_t index = 0; index + 1 < layers.size(); ++index) {
       const Node& node = context.node(layers[index]->id());
-      const int64_t row_bytes =
-          node.shape[2] * band_pixel_stride(context, layers, layers[index]->id()) * size_of(node.type);
       const int64_t rows = std::max<int64_t>(band[index].size(), 0);
-      bytes += rows * row_bytes;
-      moved += static_cast<double>(std::max<int64_t>(rows - band_rows * node.shape[1] / height, 0) * row_bytes);
+      bytes += rows * row_bytes[index];
+      moved += static_cast<double>(std::max<int64_t>(rows - band_rows * node.shape[1] / height, 0) * row_bytes[index]);
     }
     if (static_cast<double>(bytes) * sharing.channels <= static_cast<double>(context.cache_bytes) * 7 / 8) {
       const double each = call_cycles * static_cast<double>(layers.size()) + moved / near_bytes_per_cycle;

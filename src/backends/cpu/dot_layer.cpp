@@ -13,6 +13,7 @@ namespace {
 // Pixels are taken in blocks whose inputs and outputs stay in the first-level cache: multiples of most tile sizes.
 constexpr int64_t near_pixels = 48;
 constexpr int64_t near_bytes = 24 << 10;
+constexpr int64_t least_completed = 4096;
 
 }  // namespace
 
@@ -285,6 +286,7 @@ void DotLayer::run_phase(const Operands& whole, const Image& input, const Phase&
       args.input = nullptr;
       args.pixels = pixels.size();
       args.left_in_row = args.row_skip == 0 ? args.pixels + 1 : width - x;
+      int64_t completed = channels.begin;
       for (size_t number = 0; number < panels_.size(); ++number) {
         const Panel& panel = panels_[number];
         if (!panel.is_within(channels)) continue;
@@ -298,9 +300,12 @@ void DotLayer::run_phase(const Operands& whole, const Image& input, const Phase&
         args.is_lone = panel.is_lone;
         args.channels = panel.channels.size();
         multiply(args, {operands, y, x, phase, panel, args.input != last_input, scratch, weights + phase.balances});
-        if (phase.is_last && !panel.is_lone) epilogue_.complete(operands, y, x, args.pixels, panel.channels);
+        // The rest of the expression waits for as many panels as stay in the first-level cache.
+        const Range fresh{completed, panel.channels.end};
+        if (!phase.is_last || (fresh.end < channels.end && args.pixels * fresh.size() < least_completed)) continue;
+        epilogue_.complete(operands, y, x, args.pixels, fresh);
+        completed = fresh.end;
       }
-      if (phase.is_last && panels_[0].is_lone) epilogue_.complete(operands, y, x, args.pixels, channels);
     }
   }
 }

@@ -17,8 +17,10 @@ namespace {
 
 class IntegerDotLayer final : public DotLayer {
  public:
-  IntegerDotLayer(const Context& context, NodeId id, const IntegerForm& form)
-      : DotLayer(context, id, {TermForm::of(form.kernels()), form.is_native(), form.variant()}), integer_(form) {}
+  IntegerDotLayer(const Context& context, NodeId id, const IntegerForm& form, const TermForm& terms)
+      : DotLayer(context, id, {terms, form.is_native(), form.variant()}),
+        integer_(form),
+        weight_bytes_(terms.keeps_bytes ? 1 : form.term_bytes()) {}
 
   void prepare(Context& context) override {
     shift_ = take_outliers(context) ? 0 : integer_.weight_shift();
@@ -88,13 +90,14 @@ class IntegerDotLayer final : public DotLayer {
 
   int64_t packed_bytes(const Terms& terms, const Panel& panel) const override {
     return correction_bytes(panel) +
-           (terms.packed_count(panel) + std::ssize(excesses_of(panel)) * panel.row_count()) * integer_.term_bytes();
+           (terms.packed_count(panel) + std::ssize(excesses_of(panel)) * panel.row_count()) * weight_bytes_;
   }
 
   void pack(const Terms& terms, const Panel& panel, const Matrix& weights, Range numbers,
             std::byte* packed) const override {
-    integer_.group() == 4 ? pack_as<int8_t>(terms, panel, weights, numbers, packed)
-                          : pack_as<int16_t>(terms, panel, weights, numbers, packed);
+    integer_.group() == 4 ? pack_as<int8_t, 4>(terms, panel, weights, numbers, packed)
+    : weight_bytes_ == 1  ? pack_as<int8_t, 2>(terms, panel, weights, numbers, packed)
+                          : pack_as<int16_t, 2>(terms, panel, weights, numbers, packed);
     // The outliers have wrapped.
     std::byte* rows = packed + correction_bytes(panel);
     int64_t row = terms.packed_count(panel);
@@ -110,10 +113,9 @@ class IntegerDotLayer final : public DotLayer {
 
   // A block of terms at a time, so that what is read and what is written both stay in the first-level cache. The loop
   // over a whole block is for the compiler to vectorise.
-  template <class Term>
+  template <class Term, int64_t Group>
   void pack_as(const Terms& terms, const Panel& panel, const Matrix& weights, Range numbers, std::byte* packed) const {
     constexpr int64_t block = 64;
-    constexpr int64_t group = sizeof(int32_t) / sizeof(Term);
     // With its top bit flipped if it is signed, a byte is its weight less the least one.
     const uint8_t flip = integer_.has_signed_weights() ? 0x80 : 0;
     const int32_t least = integer_.weight(&flip, 0);
@@ -124,9 +126,9 @@ class IntegerDotLayer final : public DotLayer {
       std::array<int64_t, block> positions;
       for (int64_t i = 0; i < count; ++i) positions[i] = terms.position(panel, numbers.begin + first + i);
       int64_t grouped = 0;
-      while (grouped + group <= count && positions[grouped] % group == 0 &&
-             positions[grouped + group - 1] == positions[grouped] + group - 1) {
-        grouped += group;
+      while (grouped + Group <= count && positions[grouped] % Group == 0 &&
+             positions[grouped + Group - 1] == positions[grouped] + Group - 1) {
+        grouped += Group;
       }
       std::array<uint8_t, block> bytes;
       bytes.fill(flip);
@@ -148,7 +150,7 @@ class IntegerDotLayer final : public DotLayer {
         }
         integer_.correct(reinterpret_cast<int32_t*>(packed)[c], static_cast<int32_t>(sum + count * least));
         Term* to = reinterpret_cast<Term*>(packed + correction_bytes(panel)) + c * panel.terms;
-        for (int64_t i = 0; i < grouped; i += group) std::memcpy(to + positions[i], &line[i], sizeof(int32_t));
+        for (int64_t i = 0; i < grouped; i += Group) std::memcpy(to + positions[i], &line[i], Group * sizeof(Term));
         for (int64_t i = grouped; i < count; ++i) to[positions[i]] = line[i];
       }
     }
@@ -156,6 +158,7 @@ class IntegerDotLayer final : public DotLayer {
 
   void multiply(DotArgs args, const Block& block) const override {
     IntegerSink sink = integer_.sink(epilogue_, block.operands, block.y, block.x, block.panel.channels.begin);
+    if (weight_bytes_ < integer_.term_bytes()) args.storage = Storage::int8;
     sink.corrections = static_cast<const int32_t*>(args.weights);
     args.weights = static_cast<const std::byte*>(args.weights) + correction_bytes(block.panel);
     if (const size_t panel = &block.panel - panels_.data(); !offsets_.empty() && !offsets_[panel].empty()) {
@@ -177,6 +180,7 @@ class IntegerDotLayer final : public DotLayer {
   }
 
   IntegerForm integer_;
+  int64_t weight_bytes_;
   std::vector<Excess> excesses_;
   // For each panel that has any of those, all its offsets.
   std::vector<std::vector<int32_t>> offsets_;
@@ -186,10 +190,19 @@ class IntegerDotLayer final : public DotLayer {
   std::vector<std::vector<std::byte>> shifts_;
 };
 
+// A single pixel would wait for weights that are words, so there they stay bytes if they fit.
+bool keeps_bytes(const Node& node, const IntegerForm& form) {
+  return form.group() == 2 && form.kernels().reading == Reading::broadcast && form.image_element() != Element::int16 &&
+         node.shape[1] * node.shape[2] == 1 && form.has_signed_weights() && node.integer_sum()->weight_zero == 0;
+}
+
 }  // namespace
 
 std::unique_ptr<Layer> make_integer_dot_layer(Context& context, NodeId id) {
-  auto direct = std::make_unique<IntegerDotLayer>(context, id, IntegerForm(context, context.node(id)));
+  const IntegerForm form(context, context.node(id));
+  TermForm terms = TermForm::of(form.kernels());
+  terms.keeps_bytes = keeps_bytes(context.node(id), form);
+  auto direct = std::make_unique<IntegerDotLayer>(context, id, form, terms);
   if (auto winograd = make_integer_winograd_layer(context, id, shared_cycles(context, *direct))) return winograd;
   direct->prepare(context);
   return direct;

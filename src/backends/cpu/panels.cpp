@@ -36,7 +36,7 @@ double tile_gain(const TermForm& form, int64_t run, int64_t pixels) {
 std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t groups, const TermForm& form,
                                int64_t run, int64_t multiple) {
   const int64_t terms = form.per_offset();
-  if (form.is_half() || form.is_factored() ||
+  if (form.is_half() || form.is_factored() || form.keeps_bytes ||
       (form.reading == Reading::tiles && stretch_of(form.reading, run / terms) > 0))
     run = 0;
   const int64_t per_group = channels / groups;
@@ -57,7 +57,9 @@ std::vector<Panel> make_panels(const Kernels& kernels, int64_t channels, int64_t
   // An odd half vector goes, with the whole one before it, to a panel of its own.
   const int64_t even = may_pair && halves % 2 == 1 ? std::max<int64_t>(halves - 3, 0) * half : per_group;
   // Factored tiles are best three vectors wide, and are short of loads at two.
-  const int64_t widest = form.is_factored() && ceil_div(even, kernels.lanes) != 4 ? 3 : kernels.panel_vectors;
+  const int64_t widest = form.is_factored() && ceil_div(even, kernels.lanes) != 4 ? 3
+                         : form.keeps_bytes                                       ? 4
+                                                                                  : kernels.panel_vectors;
   const int64_t odd = even < per_group ? 1 : 0;
   const int64_t fewest = ceil_div(even, kernels.lanes * widest);
   const int64_t count = std::min(round_up(fewest + odd, multiple) - odd, ceil_div(even, kernels.lanes));

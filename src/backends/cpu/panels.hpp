@@ -25,7 +25,9 @@ struct TermForm {
   bool is_factored() const { return reading == Reading::factored; }
   bool is_half() const { return !is_integer && bytes == sizeof(uint16_t); }
   // Tells packings apart.
-  int64_t key() const { return (bytes * 8 + group) * 16 + static_cast<int64_t>(reading) * 2 + (is_integer ? 1 : 0); }
+  int64_t key() const {
+    return (bytes * 8 + group) * 32 + (keeps_bytes ? 16 : 0) + static_cast<int64_t>(reading) * 2 + (is_integer ? 1 : 0);
+  }
 
   // Of a term of the input, and of a weight.
   int64_t bytes = 0;
@@ -33,6 +35,8 @@ struct TermForm {
   int64_t group = 1;
   Reading reading = Reading::broadcast;
   bool is_integer = false;
+  // Whether words are kept as bytes, for a single pixel.
+  bool keeps_bytes = false;
 };
 
 // How many of `offsets` that lie side by side the kernel takes at once, or 0 if it takes each alone.

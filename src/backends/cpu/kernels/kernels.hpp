@@ -56,8 +56,9 @@ struct Taps {
   int64_t dilation = 1;
 };
 
-// Float weights that lose nothing in 16 bits may be kept so, and are widened in registers.
-enum class Storage : uint8_t { float32, float16, bfloat16 };
+// Float weights that lose nothing in 16 bits may be kept so, and words that lose nothing in 8. They are widened in
+// registers.
+enum class Storage : uint8_t { float32, float16, bfloat16, int8 };
 
 // How a dot kernel reads its inputs.
 enum class Reading : uint8_t {
@@ -89,7 +90,7 @@ struct DotArgs {
   bool prefetch = false;
   // For a single channel of floats: each offset gives a whole vector of terms in a row, and has a weight for each.
   bool is_lone = false;
-  // Of float weights that are neither.
+  // Of weights that are neither. Only a single pixel of words takes `int8`, for up to four vectors.
   Storage storage = Storage::float32;
   // The offsets at the start that come in stretches whose terms lie side by side, and how many a stretch has.
   int32_t straight = 0;

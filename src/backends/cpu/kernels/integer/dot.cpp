@@ -30,9 +30,35 @@ void stage_pixels(const T* from, const Matrix& layout, Term* to, int64_t pixels,
   }
 }
 
+#if HWY_ARCH_X86 && !defined(TERCEL_BYTES)
+template <int Vectors>
+struct OnByteWeights : IntegerMath<Vectors> {
+  using IntegerMath<Vectors>::IntegerMath;
+  using Weight = int16_t;
+
+  HWY_INLINE static Ints load(const Weight* weights) {
+    return hn::BitCast(ints, load_terms(reinterpret_cast<const int8_t*>(weights)));
+  }
+};
+
+template <int Vectors>
+void dot_one_pixel(const DotArgs& args, const IntegerSink& sink) {
+  if constexpr (Vectors > 1) {
+    if (vectors_in(args.channels) < Vectors) return dot_one_pixel<Vectors - 1>(args, sink);
+  }
+  Cursor cursor{args.input, args.left_in_row, 0, nullptr, 0};
+  dot_tiles<OnByteWeights<Vectors>, false, 1, Vectors>(args, OnByteWeights<Vectors>(args, sink), 1, cursor);
+}
+#endif
+
 }  // namespace
 
-void integer_dot(const DotArgs& args, const IntegerSink& sink) { dot_with<IntegerMath>(args, sink); }
+void integer_dot(const DotArgs& args, const IntegerSink& sink) {
+#if HWY_ARCH_X86 && !defined(TERCEL_BYTES)
+  if (args.storage == Storage::int8) return dot_one_pixel<4>(args, sink);
+#endif
+  dot_with<IntegerMath>(args, sink);
+}
 
 void stage(Element element, const Matrix& from, void* to, int64_t pixels, int64_t channels) {
   with_image_element(element, [&]<class T>(Type<T>) {
