@@ -103,8 +103,7 @@ Team make_team(const SessionOptions& options, PlanCache& plans) {
 
   const auto key = std::make_shared<std::string>();
   for (const Device& device : devices) {
-    auto backend =
-        backend_for(device, options, [&plans, key](const auto& /*own*/) { return plans.has_key_from(*key); });
+    auto backend = backend_for(device, options, [&plans, key] { return plans.has_key_from(*key); });
     team.key += backend->plan_key();
     team.members.push_back({std::string(device.name()), std::move(backend), TensorInternals::accelerator(device)});
   }

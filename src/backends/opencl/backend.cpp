@@ -163,7 +163,7 @@ class OpenClBackend final : public Backend {
 
  private:
   // A model's first plan has its sizes compiled in. Later ones share kernels that take them as arguments.
-  bool specialises() const { return !has_plan_(plan_key()) && setting("TERCEL_OPENCL_GENERIC", 0) == 0; }
+  bool specialises() const { return !has_plan_() && setting("TERCEL_OPENCL_GENERIC", 0) == 0; }
 
   std::shared_ptr<Context> context_;
   Precision precision_;

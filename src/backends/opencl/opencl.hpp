@@ -23,8 +23,8 @@ std::shared_ptr<Accelerator> adopt(void* context, void* queue);
 void* native_context(const Accelerator& accelerator);
 void* native_queue(const Accelerator& accelerator);
 
-// Whether the model has a plan already from a backend with this key.
-using HasPlan = std::function<bool(const std::string& plan_key)>;
+// Whether the model has a plan already for the same devices and options.
+using HasPlan = std::function<bool()>;
 std::unique_ptr<Backend> make_backend(Accelerator& accelerator, Precision precision, HasPlan has_plan);
 
 // Tunes the products that `run` launches on this thread. Nothing if it launches no kernel at all.
