@@ -1,4 +1,4 @@
-"""Measures how the time and the memory of a load and a first run grow with the model, as docs/embedding.md describes."""
+"""Measures how the time and memory of a load and a first run grow with the model; see docs/embedding.md."""
 
 import argparse
 import json
@@ -168,9 +168,13 @@ def write(folder: Path, form: Form, nodes: int, suffix: str) -> Path:
 
 def measure(tercel: Path, path: Path) -> tuple[float, float]:
     """Milliseconds and megabytes, in a fresh process."""
-    command = [str(tercel), "bench", str(path), "--device=cpu", "--threads=1", "--runs=1", "--json"]
-    report = json.loads(subprocess.check_output(command))
+    options = ["--device=cpu", "--threads=1", "--runs=1", "--json"]
+    report = json.loads(subprocess.check_output([tercel, "bench", path, *options]))
     return report["load_ms"] + report["first_run_ms"], report["peak_resident_bytes"] / 1e6
+
+
+def growth(before: float, after: float, unit: str) -> str:
+    return f"{before:8.1f} to {after:6.1f} {unit} {after / before:5.1f}x"
 
 
 def main() -> None:
@@ -186,11 +190,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for form, suffix in ((form, suffix) for form in forms for suffix in FORMATS):
             paths = [write(args.folder or Path(scratch), form, n, suffix) for n in (1, args.nodes, GROWTH * args.nodes)]
-            least, small, large = np.min([[measure(args.tercel, p) for p in paths] for _ in range(args.rounds)], axis=0)
-            line = f"{form.__name__:13}{suffix:7}"
-            for unit, before, after in zip(("ms", "MB"), small - [0, least[1]], large - [0, least[1]], strict=True):
-                line += f"{before:8.1f} to {after:6.1f} {unit} {after / before:5.1f}x"
-            print(line, flush=True)
+            rounds = [[measure(args.tercel, path) for path in paths] for _ in range(args.rounds)]
+            times, (least, small, large) = np.min(rounds, axis=0).T
+            line = growth(times[1], times[2], "ms") + growth(small - least, large - least, "MB")
+            print(f"{form.__name__:13}{suffix:7}{line}", flush=True)
 
 
 if __name__ == "__main__":
