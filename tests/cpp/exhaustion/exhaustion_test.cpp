@@ -54,12 +54,13 @@ class Exhaustion : public testing::TestWithParam<SampleFile> {
 
   // `use` makes each call through `call`, and leaves the second run's output in `result`.
   void fail_each_allocation(const std::function<void()>& use) {
+    const char* stride = std::getenv("TERCEL_TEST_STRIDE");
     for (const bool lasts : {false, true}) {
       lasts_ = lasts;
       successes_ = std::numeric_limits<int64_t>::max();
       use();  // so that the tables which last as long as the process exist
       int64_t turn = 0;
-      for (bool has_failed = true; has_failed && !HasFailure(); ++turn) {
+      for (bool has_failed = true; has_failed && !HasFailure(); turn += stride ? std::stoi(stride) : 1) {
         std::memset(result.native_handle(), 0, bytes_in(result));
         const int64_t before = live_allocations();
         successes_ = turn;
@@ -71,7 +72,6 @@ class Exhaustion : public testing::TestWithParam<SampleFile> {
       }
       if (HasFailure()) return;
       EXPECT_GT(turn, 100);
-      RecordProperty("allocations", static_cast<int>(turn));
     }
   }
 
