@@ -57,7 +57,8 @@ void prune(const fs::path& folder) {
   uintmax_t total = 0;
   for (const auto& [time, file] : files) {
     const uintmax_t bytes = fs::file_size(file, gone);
-    if (!gone && (total += bytes) > most_bytes) fs::remove(file, gone);
+    total += gone ? 0 : bytes;
+    if (total > most_bytes) fs::remove(file, gone);
   }
 }
 

@@ -42,7 +42,7 @@ namespace {
 size_t bytes_in(const Tensor& tensor) { return tensor.desc().storage_bytes(); }
 
 class Exhaustion : public testing::TestWithParam<SampleFile> {
- protected:
+ public:
   Exhaustion() {
     std::ofstream(path, std::ios::binary) << file.bytes;
     Session session = file.session(file.model(), options);

@@ -18,7 +18,7 @@ void on_eight_threads(const std::function<void(int)>& work) {
 }
 
 SharedModels::SharedModels(int lengths) {
-  for (int index = 0; index < lengths; ++index) inputs_.push_back(sample_input(3 + index));
+  while (std::ssize(inputs_) < lengths) inputs_.push_back(sample_input(3 + std::ssize(inputs_)));
   for (const SampleFile& file : files_) {
     models_.push_back(file.model());
     // Of another load, so that the shared model has planned and packed nothing.
