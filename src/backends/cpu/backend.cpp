@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <utility>
 
 #include "backends/cpu/chain.hpp"
@@ -111,6 +112,22 @@ int64_t weight_bytes(const PlacedGraph& placed) {
   return bytes;
 }
 
+// The int8 values that pass only from one integer layer to the images of others. Where terms are uint8, those layers
+// can then read them where they lie.
+std::vector<bool> flipped_values(const PlacedGraph& placed, const Kernels& kernels) {
+  const Graph& graph = placed.graph;
+  std::vector<bool> flipped(graph.size());
+  std::vector<int> reads(graph.size());
+  for (const NodeId id : placed.work | std::views::reverse) {
+    const Node& node = graph[id];
+    if (kernels.integers->term != Element::uint8 || !node.integer_sum() || handler_of(graph, node) != Handler::window)
+      continue;
+    ++reads[node.inputs[0]];
+    flipped[id] = node.type == DType::int8 && reads[id] == placed.uses[id];
+  }
+  return flipped;
+}
+
 class CpuBackend final : public Backend {
  public:
   CpuBackend(int threads, Precision precision)
@@ -148,7 +165,7 @@ class CpuBackend final : public Backend {
     const int64_t weights = weight_bytes(placed);
     Context context{
         placed,  kernels_, threads_, cache_bytes(), WeightPages(std::min(2 * weights, largest_weight_block)),
-        weights, halves_};
+        weights, halves_, flipped_values(placed, kernels_)};
     std::vector<Step> steps;
     std::vector<std::unique_ptr<Layer>> layers;
     for (const NodeId id : placed.work) {

@@ -51,6 +51,8 @@ struct Context {
   int64_t weight_bytes;
   // Null unless products may be rounded to 16 bits.
   const HalfKernels* halves;
+  // For each value, whether it is an int8 that lies in memory as a uint8, 128 higher.
+  std::vector<bool> flipped;
   mutable std::vector<std::byte*> made_up_blocks;
 
   const Node& node(NodeId id) const { return placed.graph[id]; }

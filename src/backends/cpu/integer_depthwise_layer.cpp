@@ -26,7 +26,7 @@ class IntegerDepthwiseLayer final : public Layer {
     const int64_t row = before + (in_[2] - 1) * std::max(in_[3], pixel_stride) + in_[3];
     zero_row_start_ = before * element_bytes;
     zero_row_.resize(row * element_bytes);
-    fill_integers(zero_row_.data(), row, element_bytes, context.node(id).integer_sum()->image_zero);
+    fill_integers(zero_row_.data(), row, element_bytes, form_.image_zero());
 
     const Constant& weights = *context.node(context.node(id).inputs[1]).as<Known>()->constant;
     make_room(form_.outliers(weights));

@@ -101,6 +101,10 @@ IntegerForm::IntegerForm(const Context& context, const Node& node, bool takes_wo
       sum_(*node.integer_sum()),
       image_type_(context.node(node.inputs[0]).type),
       has_signed_weights_(context.node(node.inputs[1]).type == DType::int8) {
+  if (context.flipped[node.inputs[0]]) {
+    image_type_ = DType::uint8;
+    sum_.image_zero += 128;
+  }
   packs_bytes_ =
       sum_.is_scaled && size_of(node.type) == 1 && image_type_ != DType::int16 && scales_within_int32(context, node);
   if (image_type_ != DType::int16) return;

@@ -46,6 +46,7 @@ class IntegerForm {
   int64_t group() const { return kernels_.group; }
   int64_t term_bytes() const { return int64_t{sizeof(int32_t)} / group(); }
   Element image_element() const { return element_of(image_type_); }
+  int32_t image_zero() const { return sum_.image_zero; }
   // Whether the image's elements are terms as they are.
   bool is_native() const { return image_element() == kernels_.term; }
   // The term that stands for zero.

@@ -93,6 +93,9 @@ std::unique_ptr<Layer> make_integer_winograd_layer(Context& context, NodeId id, 
   for (const int size : {4, 2}) {
     auto layer = std::make_unique<IntegerWinogradLayer>(context, id, size, form);
     const double cycles = shared_cycles(context, *layer);
+    // Larger weights gain a few percent, for several times the memory and the time to load.
+    constexpr int64_t most_bytes = 2 << 20;
+    if (size == 4 && layer->traits().weight_bytes > most_bytes) continue;
     if (cycles >= cycles_to_beat || !is_exact(context, node, form, size)) continue;
     cycles_to_beat = cycles;
     best = std::move(layer);

@@ -8,10 +8,19 @@ namespace tercel::cpu {
 
 using Kind = MapProgram::Entry::Kind;
 
-Epilogue::Epilogue(const Context& context, const Node& node)
+namespace {
+
+Quantizer flipped(const Quantizer& quantizer) {
+  return {Element::uint8, quantizer.low, quantizer.high, quantizer.zero + 128};
+}
+
+}  // namespace
+
+Epilogue::Epilogue(const Context& context, const Node& node, bool flips)
     : kernels_(context.kernels),
       rest_(context.placed.graph, node),
-      packing_(byte_packing(rest_.quantizer())),
+      quantizer_(flips ? flipped(rest_.quantizer()) : rest_.quantizer()),
+      packing_(byte_packing(quantizer_)),
       first_operand_(node.as<Lookup>() ? 0 : node.own_inputs()),
       operand_count_(operands_of(node).size()) {
   if (context.node(node.inputs[0]).type != DType::float32) return;
@@ -105,7 +114,7 @@ Layer::Layer(const Context& context, NodeId id)
 
       in_(context.node(context.node(id).inputs[0]).shape),
       out_(context.node(id).shape),
-      epilogue_(context, context.node(id)) {
+      epilogue_(context, context.node(id), context.flipped[id]) {
   traits_.cycles = static_cast<double>(out_[1] * out_[2] * context.vectors(out_[3])) * epilogue_.cycles_per_vector();
   traits_.channel_starts = {0, out_[3]};
 }

@@ -36,14 +36,15 @@ struct Operands {
 // A node's expression, shared between the kernels' tail and, for what that cannot do, a pass over the fresh output.
 class Epilogue {
  public:
-  Epilogue(const Context& context, const Node& node);
+  // If it `flips`, an int8 result is stored as a uint8, 128 higher.
+  Epilogue(const Context& context, const Node& node, bool flips);
 
   // Whether only the tail reads input number `operand`.
   bool only_adds(int operand) const;
   double cycles_per_vector() const { return 1 + rest_.cycles_per_vector(); }
 
   // For an integer window, whose tail does nothing else.
-  const Quantizer& quantizer() const { return rest_.quantizer(); }
+  const Quantizer& quantizer() const { return quantizer_; }
   const BytePacking& packing() const { return packing_; }
   // For outputs from this one on.
   RowSink sink(const Operands& operands, int64_t row, int64_t column, int64_t channel) const;
@@ -56,6 +57,7 @@ class Epilogue {
  private:
   const Kernels& kernels_;
   MapProgram rest_;
+  Quantizer quantizer_;
   BytePacking packing_;
   size_t first_operand_;
   size_t operand_count_;
