@@ -112,6 +112,30 @@ int64_t weight_bytes(const PlacedGraph& placed) {
   return bytes;
 }
 
+// If the node only writes one number after each pixel of one of `layers`, has that layer do so. Its threads hold those
+// cache lines anyway.
+bool take_as_padding(const Context& context, NodeId id, Layers layers) {
+  const Node& node = context.node(id);
+  const Node& source = context.node(node.inputs[0]);
+  if (!node.as<Copy>() || !source.as<View>() || node.type != DType::float32 || !is_image(context.layout(id)))
+    return false;
+  const Known* known = context.node(source.inputs[0]).as<Known>();
+  if (!known || known->constant->shape().count() != 1) return false;
+  const auto& [block, layout] = context.placed.places[id];
+  const auto found = std::ranges::find_if(layers, [&](const auto& layer) {
+    const Strided& own = context.layout(layer->id());
+    const auto agrees = [&](int axis) {
+      return own.shape[axis] == layout.shape[axis] &&
+             (own.shape[axis] == 1 || own.strides[axis] == layout.strides[axis]);
+    };
+    return context.placed.places[layer->id()].block == block && own.offset + own.shape[3] == layout.offset &&
+           std::ranges::all_of(std::array{0, 1, 2}, agrees);
+  });
+  if (found == layers.end()) return false;
+  (*found)->set_padding(node.shape[3], *reinterpret_cast<const float*>(known->constant->elements().get()));
+  return true;
+}
+
 // The int8 values that pass only from one integer layer to the images of others. Where terms are uint8, those layers
 // can then read them where they lie.
 std::vector<bool> flipped_values(const PlacedGraph& placed, const Kernels& kernels) {
@@ -163,9 +187,14 @@ class CpuBackend final : public Backend {
   std::vector<Step> compile(const PlacedGraph& placed) const override {
     constexpr int64_t largest_weight_block = int64_t{64} << 20;
     const int64_t weights = weight_bytes(placed);
-    Context context{
-        placed,  kernels_, threads_, cache_bytes(), WeightPages(std::min(2 * weights, largest_weight_block)),
-        weights, halves_, flipped_values(placed, kernels_)};
+    Context context{placed,
+                    kernels_,
+                    threads_,
+                    cache_bytes(),
+                    WeightPages(std::min(2 * weights, largest_weight_block)),
+                    weights,
+                    halves_,
+                    flipped_values(placed, kernels_)};
     std::vector<Step> steps;
     std::vector<std::unique_ptr<Layer>> layers;
     for (const NodeId id : placed.work) {
@@ -175,6 +204,7 @@ class CpuBackend final : public Backend {
         layers.push_back(std::move(layer));
         continue;
       }
+      if (take_as_padding(context, id, layers)) continue;
       append_chain_steps(context, layers, steps);
       layers.clear();
       steps.push_back(make_step(context, id, handler));

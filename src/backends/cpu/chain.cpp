@@ -126,6 +126,7 @@ class ChainKernel final : public Kernel {
       std::transform(link.inputs.begin(), link.inputs.end(), operands.inputs.begin(), locate);
       operands.output = locate(link.output);
       link.layer->run(operands, action.rows, action.channels, scratch);
+      link.layer->pad(operands.output, action.rows, action.channels);
     }
   }
 

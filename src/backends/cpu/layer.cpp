@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/tape.hpp"
 #include "base/arithmetic.hpp"
 
 namespace tercel::cpu {
@@ -117,6 +118,14 @@ Layer::Layer(const Context& context, NodeId id)
       epilogue_(context, context.node(id), context.flipped[id]) {
   traits_.cycles = static_cast<double>(out_[1] * out_[2] * context.vectors(out_[3])) * epilogue_.cycles_per_vector();
   traits_.channel_starts = {0, out_[3]};
+}
+
+void Layer::pad(const Image& output, Range rows, Range channels) const {
+  const auto& [count, value] = padding_;
+  for (int64_t row = rows.begin; count > 0 && channels.end == out_[3] && row < rows.end; ++row) {
+    call(kernels_.copy, {const_cast<float*>(&value), 0, 0}, {output.at(row, 0, 0) + out_[3], output.pixel_stride, 1},
+         out_[2], count);
+  }
 }
 
 Range Layer::window_rows(const WindowAxis& axis, int64_t row) const {

@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "backends/cpu/context.hpp"
@@ -112,6 +113,11 @@ class Layer {
   virtual Range input_rows(int64_t row) const = 0;
   virtual void run(const Operands& operands, Range rows, Range channels, std::byte* scratch) const = 0;
 
+  // Has `count` floats of `value` follow each pixel of the output, which then never lies in a band buffer.
+  void set_padding(int64_t count, float value) { padding_ = {count, value}; }
+  // Writes those, if `channels` are the last.
+  void pad(const Image& output, Range rows, Range channels) const;
+
  protected:
   Range window_rows(const WindowAxis& axis, int64_t row) const;
   Source source(const Operands& operands) const;
@@ -123,6 +129,9 @@ class Layer {
   Dims out_;
   Epilogue epilogue_;
   Traits traits_;
+
+ private:
+  std::pair<int64_t, float> padding_;
 };
 
 // The layer of least estimated cost for a Dot.

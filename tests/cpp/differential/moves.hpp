@@ -107,6 +107,8 @@ Slot wide_convolution(Drawing& d, Slot x);
 // Expand, depthwise, project, and a residual where the shapes allow it.
 Slot inverted_residual(Drawing& d, Slot x);
 Slot residual_block(Drawing& d, Slot x);
+// On float32. The residual is padded to more channels.
+Slot widening_block(Drawing& d, Slot x);
 Slot squeeze_and_excite(Drawing& d, Slot x);
 // Convolutions side by side, concatenated.
 Slot branches(Drawing& d, Slot x);

@@ -278,6 +278,19 @@ Slot residual_block(Drawing& d, Slot x) {
   return with_residual(d, x, y);
 }
 
+Slot widening_block(Drawing& d, Slot x) {
+  x = pointwise(d, x);
+  const int64_t extra = d.random.pick({1, 4, 8, 20});
+  const Slot narrow = depthwise_layer(d, x, usual_window(d, x, 3, 1, false));
+  const Slot wide = convolved(d, narrow, channels_of(d, x) + extra, one_pixel(d, x));
+  const Dims before = Dims::filled(d.rank(x), 0);
+  Dims after = before;
+  after[d.channel_axis(x)] = extra;
+  const double fill = d.random.one_in(4) ? 0.5 : 0;
+  const auto widen = [=](Value v) { return pad(v, before, after, fill); };
+  return with_residual(d, d.sketch.call(text("pad ", after, " with ", fill), widen, x), wide);
+}
+
 Slot squeeze_and_excite(Drawing& d, Slot x) {
   const Dims axes{1, d.rank(x) - 2};
   Slot gate = on_either_image(d, "mean", x,
