@@ -187,12 +187,15 @@ class CpuBackend final : public Backend {
   std::vector<Step> compile(const PlacedGraph& placed) const override {
     constexpr int64_t largest_weight_block = int64_t{64} << 20;
     const int64_t weights = weight_bytes(placed);
+    int64_t values = 0;
+    for (const NodeId id : placed.work) values += placed.graph[id].bytes();
     Context context{placed,
                     kernels_,
                     threads_,
                     cache_bytes(),
                     WeightPages(std::min(2 * weights, largest_weight_block)),
                     weights,
+                    values,
                     halves_,
                     flipped_values(placed, kernels_)};
     std::vector<Step> steps;

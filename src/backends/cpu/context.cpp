@@ -52,7 +52,8 @@ int64_t Context::task_count(double cycles, int64_t parts) const {
   constexpr double spare_task_cycles = 60000;
   constexpr double most_tasks_a_thread = 4;
   // The more threads there are, the less of a step's input is in the caller's own cache, and the sooner sharing pays.
-  const double least_cycles = barrier_cycles * std::max(4.0 / threads, 0.5);
+  // The same goes for a small step among large ones.
+  const double least_cycles = barrier_cycles * std::max((value_bytes > cache_bytes ? 1.4 : 4.0) / threads, 0.5);
   const int64_t useful = std::min(static_cast<int64_t>(std::min<double>(cycles / least_cycles, threads)), parts);
   if (useful <= 1) return 1;
   const auto each = static_cast<int64_t>(std::clamp(cycles / spare_task_cycles / threads, 1.0, most_tasks_a_thread));

@@ -49,6 +49,8 @@ struct Context {
   WeightPages pages;
   // Of all the graph's products.
   int64_t weight_bytes;
+  // Of all that it computes.
+  int64_t value_bytes;
   // Null unless products may be rounded to 16 bits.
   const HalfKernels* halves;
   // For each value, whether it is an int8 that lies in memory as a uint8, 128 higher.
