@@ -48,13 +48,14 @@ double spill_cycles(const Context& context, const Node& node) {
          (context.threads > 1 ? barrier_cycles : 0);
 }
 
-// For the slowest thread's share of one image.
-Estimate estimate(const Context& context, Layers layers) {
+// For the slowest thread's share of one image. It gives up once it cannot be within `limit`.
+Estimate estimate(const Context& context, Layers layers, double limit) {
   const Node& last = context.node(layers.back()->id());
   const int64_t height = last.shape[1];
   const double spill = spill_cycles(context, last);
   if (layers.size() > 1 && !is_closed(context, layers)) return {};
   const Sharing sharing = best_sharing(context, layers);
+  if (sharing.cycles + spill > limit) return {};
   if (layers.size() == 1) return {sharing.cycles + spill, sharing, height};
 
   const int64_t granule = layers.back()->traits().row_granule;
@@ -104,10 +105,12 @@ void append_chain_steps(const Context& context, Layers layers, std::vector<Step>
   std::vector<Choice> best(layers.size() + 1);
   best.back().cycles = 0;
   for (size_t first = layers.size(); first-- > 0;) {
-    for (size_t length = 1; length <= std::min(longest_chain, layers.size() - first); ++length) {
-      const Estimate chain = estimate(context, layers.subspan(first, length));
-      const double cycles = chain.cycles + best[first + length].cycles;
-      if (cycles < best[first].cycles) best[first] = {cycles, length, chain};
+    // The longest is likeliest to win.
+    for (size_t length = std::min(longest_chain, layers.size() - first); length > 0; --length) {
+      const double rest = best[first + length].cycles;
+      const Estimate chain = estimate(context, layers.subspan(first, length), best[first].cycles - rest);
+      const double cycles = chain.cycles + rest;
+      if (cycles <= best[first].cycles) best[first] = {cycles, length, chain};
     }
   }
   for (size_t first = 0; first < layers.size(); first += best[first].length) {
