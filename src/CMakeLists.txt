@@ -15,7 +15,7 @@ set_source_files_properties(backends/reference/windows.cpp PROPERTIES COMPILE_OP
 
 # So that their marked loops become vectors at -O2.
 set_source_files_properties(backends/reference/expression.cpp backends/reference/primitives.cpp
- PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math;-fno-math-errno")
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math;-fno-math-errno")
 
 add_subdirectory(import)
 add_subdirectory(backends/cpu)

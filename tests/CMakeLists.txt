@@ -75,6 +75,8 @@ foreach(isa ${half_instruction_sets})
   add_suite(fast differential ${isa} --gtest_filter=Fast*)
 endforeach()
 
+add_subdirectory(fuzz)
+
 add_executable(placement_bench EXCLUDE_FROM_ALL ../bench/placement.cpp)
 target_include_directories(placement_bench PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(placement_bench PRIVATE tercel)

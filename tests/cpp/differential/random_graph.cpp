@@ -230,11 +230,13 @@ std::vector<std::string> graph_families() {
   return names;
 }
 
-void draw_graph(const std::string& family, Sketch& sketch) {
+void draw_graph(const std::string& family, Sketch& sketch, std::span<const uint32_t> move_seeds) {
   const auto& [start, moves, most_moves, most_elements, is_quantized] = families().at(family);
   Drawing d{sketch, sketch.random(), sketch.random().one_in(2), is_quantized};
   Slot x = start(d);
-  for (int64_t left = d.random.between(1, most_moves); left > 0; --left) {
+  const int64_t count = move_seeds.empty() ? d.random.between(1, most_moves) : std::ssize(move_seeds);
+  for (int64_t move = 0; move < std::min<int64_t>(count, most_moves); ++move) {
+    if (!move_seeds.empty()) d.random = Random(move_seeds[move]);
     d.earlier.push_back(x);
     // Leaving a value behind as an output makes the graph fork.
     if (d.earlier.size() > 1 && d.random.one_in(8)) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,6 @@ namespace tercel::test {
 // Each family leans towards other kernels and rewrites.
 std::vector<std::string> graph_families();
 // Fills `sketch` with a graph that its seed decides.
-void draw_graph(const std::string& family, Sketch& sketch);
+void draw_graph(const std::string& family, Sketch& sketch, std::span<const uint32_t> move_seeds = {});
 
 }  // namespace tercel::test
