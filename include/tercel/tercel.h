@@ -211,6 +211,9 @@ typedef struct tercel_port {
 tercel_status tercel_model_load(const char* path, tercel_model** model);
 /* Copies the bytes. */
 tercel_status tercel_model_from_bytes(const void* data, size_t bytes, tercel_model** model);
+/* The same, with limits such as "memory=2e9,nodes=50000" on top of those in TERCEL_LIMITS. limits.hpp lists them. */
+tercel_status tercel_model_load_limited(const char* path, const char* limits, tercel_model** model);
+tercel_status tercel_model_from_bytes_limited(const void* data, size_t bytes, const char* limits, tercel_model** model);
 const char* tercel_model_format(const tercel_model* model);
 /* The file's content, or NULL if the model needs other files too. */
 const void* tercel_model_bytes(const tercel_model* model, size_t* bytes);

@@ -18,10 +18,14 @@ void bind_port(nb::module_& module) {
       .def_ro("tensor_index", &Port::tensor_index);
 }
 
-Model model_from_bytes(const nb::bytes& content) {
+Model load_model(const std::filesystem::path& path, const std::string& limits) {
+  return Model::load(path, Limits::from_environment().with(limits));
+}
+
+Model model_from_bytes(const nb::bytes& content, const std::string& limits) {
   const std::span bytes(static_cast<const std::byte*>(content.data()), content.size());
   const nb::gil_scoped_release unlocked;
-  return Model::from_bytes(bytes);
+  return Model::from_bytes(bytes, Limits::from_environment().with(limits));
 }
 
 nb::tuple metadata_of(const Model& model) {
@@ -30,7 +34,7 @@ nb::tuple metadata_of(const Model& model) {
 }
 
 void bind_model(nb::module_& module) {
-  module.def("load", [](const std::filesystem::path& path) { return Model::load(path); }, Unlocked());
+  module.def("load", &load_model, Unlocked());
   module.def("from_bytes", &model_from_bytes);
   nb::class_<Model>(module, "ModelBase")
       .def(nb::init<const Model&>())

@@ -1,6 +1,6 @@
 """A loaded file, and the models that derive from it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike, fsdecode
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,6 +8,11 @@ from typing import Any, NamedTuple
 from . import _native
 
 Recipe = tuple[Callable[..., Any], tuple[Any, ...]]
+Limits = Mapping[str, float]
+
+
+def _as_list(limits: Limits | None) -> str:
+    return ",".join(f"{name}={value}" for name, value in (limits or {}).items())
 
 
 class Metadata(NamedTuple):
@@ -28,22 +33,32 @@ class Model(_native.ModelBase):
     Its pickle holds the file's content. If the model has several files, it holds their path instead.
     """
 
-    def __init__(self, source: str | PathLike[str] | _native.ModelBase, recipe: Recipe | None = None) -> None:
+    def __init__(
+        self,
+        source: str | PathLike[str] | _native.ModelBase,
+        recipe: Recipe | None = None,
+        *,
+        limits: Limits | None = None,
+    ) -> None:
         """Given a path, this is `load`. A model that derives from another has a recipe, which makes it again."""
+        self._limits = dict(limits or {})
         if not isinstance(source, _native.ModelBase):
-            recipe = Model, (Path(fsdecode(source)).absolute(),)
-            source = _native.load(source)
+            recipe = Model.load, (Path(fsdecode(source)).absolute(), self._limits)
+            source = _native.load(source, _as_list(limits))
         super().__init__(source)
         self._recipe = recipe
 
     @staticmethod
-    def load(path: str | PathLike[str]) -> "Model":
-        """Maps the file, which must not change while the model lives."""
-        return Model(path)
+    def load(path: str | PathLike[str], limits: Limits | None = None) -> "Model":
+        """Maps the file, which must not change while the model lives.
+
+        `limits` may name rank, nodes, nesting, folding, step, unpacked and memory, on top of TERCEL_LIMITS.
+        """
+        return Model(path, limits=limits)
 
     @staticmethod
-    def from_bytes(content: bytes) -> "Model":
-        return Model(_native.from_bytes(content))
+    def from_bytes(content: bytes, limits: Limits | None = None) -> "Model":
+        return Model(_native.from_bytes(content, _as_list(limits)), limits=limits)
 
     @property
     def metadata(self) -> Metadata:
@@ -63,4 +78,4 @@ class Model(_native.ModelBase):
 
     def __reduce__(self) -> Recipe:
         content = self._content()
-        return self._recipe if self._recipe and not content else (Model.from_bytes, (content,))
+        return self._recipe if self._recipe and not content else (Model.from_bytes, (content, self._limits))

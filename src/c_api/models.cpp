@@ -28,12 +28,25 @@ tercel_model::tercel_model(Model made)
 }
 
 tercel_status tercel_model_load(const char* path, tercel_model** model) {
-  return making(model, [&] { return Model::load(required_text(path, "path")); });
+  return tercel_model_load_limited(path, "", model);
 }
 
 tercel_status tercel_model_from_bytes(const void* data, size_t bytes, tercel_model** model) {
-  return making(model,
-                [&] { return Model::from_bytes(required_array(static_cast<const std::byte*>(data), bytes, "data")); });
+  return tercel_model_from_bytes_limited(data, bytes, "", model);
+}
+
+tercel_status tercel_model_load_limited(const char* path, const char* limits, tercel_model** model) {
+  return making(model, [&] {
+    return Model::load(required_text(path, "path"), Limits::from_environment().with(required_text(limits, "limits")));
+  });
+}
+
+tercel_status tercel_model_from_bytes_limited(const void* data, size_t bytes, const char* limits,
+                                              tercel_model** model) {
+  return making(model, [&] {
+    return Model::from_bytes(required_array(static_cast<const std::byte*>(data), bytes, "data"),
+                             Limits::from_environment().with(required_text(limits, "limits")));
+  });
 }
 
 const void* tercel_model_bytes(const tercel_model* model, size_t* bytes) {

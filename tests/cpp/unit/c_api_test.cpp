@@ -185,6 +185,9 @@ TEST_F(CApi, GivesEachFailureAStatusAndAReason) {
   EXPECT_TRUE(fails(tercel_model_load("/no/such/file", &model), "No such file", TERCEL_IO_ERROR));
   EXPECT_TRUE(fails(tercel_model_from_bytes("rubbish!", 8, &model), "neither", TERCEL_INVALID_MODEL));
   EXPECT_TRUE(fails(tercel_model_from_bytes(unknown.data(), unknown.size(), &model), "Invented", TERCEL_UNSUPPORTED));
+  EXPECT_TRUE(fails(tercel_model_from_bytes_limited(unknown.data(), unknown.size(), "nodes=0", &model), "limit nodes=0",
+                    TERCEL_UNSUPPORTED));
+  EXPECT_TRUE(fails(tercel_model_load_limited("model.onnx", "size=1", &model), "NAME=NUMBER", TERCEL_INVALID_ARGUMENT));
   EXPECT_TRUE(fails(tercel_tensor_create(nullptr, &huge, &empty, &made), "bytes", TERCEL_OUT_OF_MEMORY));
   EXPECT_TRUE(fails(tercel_model_load(nullptr, &model), "`path` is NULL"));
   EXPECT_TRUE(fails(tercel_model_load("/no/such/file", nullptr), "result is NULL"));
