@@ -43,6 +43,7 @@ inline Value elu(Value x, double alpha) { return select(less(x, 0.0), (exp(x) - 
 inline Value thresholded_relu(Value x, double alpha) { return select(less(alpha, x), x, 0.0); }
 inline Value softplus(Value x) { return relu(x) + log(exp(-abs(x)) + 1.0); }
 inline Value softsign(Value x) { return x / (abs(x) + 1.0); }
+inline Value swish(Value x, double alpha = 1) { return x * apply(Op::sigmoid, alpha == 1 ? x : x * alpha); }
 Value gelu(Value x, bool through_tanh);
 
 // The matrix product, plus a bias for each column if there is one.

@@ -122,8 +122,6 @@ Value element_numbers(Value x, Value indices, int64_t axis) {
   return offsets(indices, x.size(along), strides[along]) + others;
 }
 
-Value flat(Value x) { return reshape(x, {x.count()}); }
-
 }  // namespace
 
 Value gather_nd(Value x, Value indices, int64_t batch_rank) {

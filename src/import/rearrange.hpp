@@ -19,6 +19,8 @@ Value squeeze_any(Value x, const Dims& axes);
 Value unsqueeze(Value x, const Dims& axes);
 // Adds axes of size 1 at the end, up to `rank`.
 Value extend_rank(Value x, int rank);
+// All the elements as one list.
+inline Value flat(Value x) { return reshape(x, {x.count()}); }
 // [all axes before `axis`, all the others]. `axis` may equal the rank.
 Value flatten(Value x, int64_t axis);
 // [all axes before, `axis`, all axes after].

@@ -18,7 +18,7 @@ auto read_group_norm(Node& node) {
     if (x.size(1) % groups != 0) invalid_model("the channels of ", x.shape(), " do not form ", groups, " groups");
     const Value standard = reshape(normalize(reshape(x, {x.size(0), groups, -1}), -1, {}, {}, rule), x.shape());
     Value y = channels_last(standard) * scale + shift;
-    if (is_activated) y = y * apply(Op::sigmoid, y);
+    if (is_activated) y = swish(y);
     return has_channels_last ? y : channels_first(y);
   };
 }

@@ -65,7 +65,6 @@ Operator<Node>::Reader with_alpha(float otherwise, Value (*formula)(Value x, dou
 
 Value celu(Value x, double alpha) { return select(less(x, 0.0), (exp(x / alpha) - 1.0) * alpha, x); }
 Value leaky_relu(Value x, double alpha) { return apply(Op::prelu, x, alpha); }
-Value swish(Value x, double alpha) { return x * apply(Op::sigmoid, alpha == 1 ? x : x * alpha); }
 
 Lowering selu(Node& node) {
   const float alpha = node.real("alpha", 1.6732632F);

@@ -13,9 +13,7 @@ Value biased_gelu(const Inputs& in) {
 }
 
 Lowering quick_gelu(Node& node) {
-  return [alpha = node.real("alpha", 1.702F)](const Inputs& in) {
-    return in[0] * apply(Op::sigmoid, alpha == 1 ? in[0] : in[0] * alpha);
-  };
+  return [alpha = node.real("alpha", 1.702F)](const Inputs& in) { return swish(in[0], alpha); };
 }
 
 Lowering fused_matmul(Node& node) {

@@ -12,13 +12,12 @@
 namespace tercel::onnx {
 namespace {
 
-Value as_list(Value x) { return reshape(x, {x.count()}); }
-Value true_positions(Value list) { return as_list(non_zero(as_list(list))); }
+Value true_positions(Value list) { return flat(non_zero(flat(list))); }
 
 // Without the attribute, it works on all the elements as one list.
 auto read_optional_axis(Node& node) {
   return [has_axis = node.has("axis"), axis = node.integer("axis", 0)](Value x) {
-    return std::pair(has_axis ? x : as_list(x), axis);
+    return std::pair(has_axis ? x : flat(x), axis);
   };
 }
 

@@ -40,9 +40,7 @@ Lowering max_unpool(Node& node) {
       ++i;
     }
     if (in[2]) shape = Dims(read_integers(in[2], x.rank()));
-    return reshape(
-        scatter(zeros(in.builder, {shape.count()}, x.type()), reshape(in[1], {x.count()}), reshape(x, {x.count()})),
-        shape);
+    return reshape(scatter(zeros(in.builder, {shape.count()}, x.type()), reshape(in[1], {x.count()}), flat(x)), shape);
   };
 }
 

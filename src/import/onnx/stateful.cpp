@@ -24,7 +24,7 @@ Lowering causal_convolution(Node& node) {
     if (in[3] && in[3].shape() != shape) invalid_model("expected a state of ", shape, ", got ", in[3].shape());
     const Value all = concat(std::array{in[3] ? in[3] : zeros(in.builder, shape), x}, 2);
     const Value y = channels_first(convolve(channels_last(all), channels_last(in[1]), in[2], window, x.size(1)));
-    return std::vector{is_activated ? y * apply(Op::sigmoid, y) : y, slice(all, 2, x.size(2), shape[2])};
+    return std::vector{is_activated ? swish(y) : y, slice(all, 2, x.size(2), shape[2])};
   };
 }
 

@@ -55,7 +55,7 @@ class Patches {
     const int64_t count = x_.shape().slice(0, rank_).count();
     // What is cut goes to a spare last row.
     const Value all = pad(as_rows(x_, count), {0, 0}, {clamps_ ? 0 : 1, 0}, 0.0);
-    const Value result = scatter(all, reshape(rows_, {rows_.count()}), as_rows(updates, rows_.count()), combine);
+    const Value result = scatter(all, flat(rows_), as_rows(updates, rows_.count()), combine);
     return reshape(slice(result, 0, 0, count), x_.shape());
   }
 
@@ -115,10 +115,8 @@ Lowering stablehlo_gather(Node& node) {
       if (!contains(layout.dropped_axes, axis)) shape.push_back(sizes[axis]);
     }
     const Dims order = layout.order(shape.rank());
-    Dims inverse = order;
-    for (int axis = 0; axis < order.rank(); ++axis) inverse[order[axis]] = axis;
     const Patches patches(in[0], flatten(corners, -1), layout.start_axes, sizes, true);
-    return transpose(reshape(patches.read(), shape), inverse);
+    return transpose(reshape(patches.read(), shape), inverse(order));
   };
 }
 
