@@ -24,6 +24,9 @@ std::vector<double> real_values_of(const Tensor& tensor) {
   std::vector<double> values = values_of(tensor);
   const auto& [scales, zero_points, axis] = tensor.desc().quantization;
   if (scales.empty() || is_float(tensor.type())) return values;
+  if (scales.size() > 1 && (axis >= tensor.shape().rank() || tensor.shape()[axis] != std::ssize(scales))) {
+    invalid_model("an output's ", scales.size(), " scales do not fit axis ", axis, " of ", tensor.shape());
+  }
   const int64_t run = scales.size() > 1 ? tensor.shape().slice(axis + 1, tensor.shape().rank()).count() : 1;
   for (size_t i = 0; i < values.size(); ++i) {
     const size_t channel = i / run % scales.size();

@@ -107,10 +107,8 @@ void expect_within(int64_t Limits::* limit, double amount, std::string_view thin
                        std::ranges::find(fields, limit, &Field::member)->name, '=', limits().*limit));
 }
 
-void expect_room(int64_t count, int64_t bytes_each) {
-  const int64_t bytes = checked_multiply(count, bytes_each);
-  const int64_t taken = Budget::current()->bytes_taken;
-  if (bytes > limits().memory - taken) refuse_memory(bytes, taken);
+void expect_room(int64_t bytes) {
+  if (bytes > limits().memory) refuse_memory(bytes, Budget::current()->bytes_taken);
 }
 
 Charge::Charge(int64_t bytes) : budget_(Budget::current()), bytes_(bytes) {
@@ -137,6 +135,14 @@ void BudgetScope::fold(double operations) {
   if (operations > noticeable && innermost->should_stop_ != nullptr && (*innermost->should_stop_)()) {
     fail(ErrorKind::cancelled, "the run was cancelled");
   }
+}
+
+void BudgetScope::take_heap(int64_t count, int64_t bytes_each) {
+  if (innermost == nullptr) return;
+  const int64_t bytes = checked_multiply(count, bytes_each);
+  const int64_t taken = innermost->budget_->bytes_taken + innermost->heap_bytes_;
+  if (bytes > limits().memory - taken) refuse_memory(bytes, taken);
+  innermost->heap_bytes_ += bytes;
 }
 
 void throw_out_of_memory() { throw Error(heap_is_full); }

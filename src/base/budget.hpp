@@ -36,9 +36,9 @@ class PastLimit : public Error {
 
 // Throws PastLimit if `amount`, a number of `things`, is above the current value of `limit`.
 void expect_within(int64_t Limits::* limit, double amount, std::string_view things);
-// Throws unless `count` things of `bytes_each` would fit the memory limit. It is for a table whose length a model
-// dictates, before that is built on the heap, where nothing is counted.
-void expect_room(int64_t count, int64_t bytes_each);
+
+// Throws unless so many bytes, alone, fit the memory limit.
+void expect_room(int64_t bytes);
 
 // Bytes that count against the current memory limit while this lives. Throws if they do not fit.
 class Charge {
@@ -63,6 +63,9 @@ class BudgetScope {
 
   // Call it before computing a constant. Throws if the innermost scope has then folded too much, or is to stop.
   static void fold(double operations);
+  // Call it before building, on the heap, a list whose length a model dictates. Throws if the innermost scope's lists
+  // together would pass the memory limit.
+  static void take_heap(int64_t count, int64_t bytes_each);
 
  private:
   friend struct Budget;
@@ -70,6 +73,7 @@ class BudgetScope {
   const std::function<bool()>* should_stop_;
   BudgetScope* outer_;
   double folded_ = 0;
+  int64_t heap_bytes_ = 0;
 };
 
 // Allocates no text.

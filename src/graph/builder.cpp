@@ -15,7 +15,7 @@ namespace {
 
 template <class Result>
 std::vector<Result> read(Value x) {
-  expect_room(x.count(), sizeof(Result));
+  BudgetScope::take_heap(x.count(), sizeof(Result));
   const ConstantPtr constant = x.builder().demand(x);
   const Constant::Elements elements = constant->elements();
   return with_element_type(x.type(), [&]<class T>(std::type_identity<T>) {
@@ -39,6 +39,7 @@ std::vector<double> Value::reals() const { return read<double>(*this); }
 
 void Builder::check_limits(const Node& node) const {
   node.shape.count();  // throws if a size is negative
+  if (node.inputs.size() > 64) BudgetScope::take_heap(std::ssize(node.inputs), sizeof(Value));
   const Limits& allowed = limits();
   const double effort = effort_of(node, [&](size_t input) -> const Dims& { return graph_[node.inputs[input]].shape; });
   if (effort <= static_cast<double>(allowed.step) && graph_.size() < allowed.nodes) return;

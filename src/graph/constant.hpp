@@ -34,6 +34,8 @@ class Constant {
 
   DType type() const { return recipe_.type; }
   const Dims& shape() const { return recipe_.shape; }
+  // Whether its elements need memory of their own.
+  bool is_computed() const { return !stored_.owner; }
   // Dense, and aligned for the type. A large result is kept only as long as a caller holds it.
   Elements elements() const;
   // The same, but at any alignment, which spares a copy of what a file holds.

@@ -55,6 +55,7 @@ Program passing(const Port& port, const Program& original) {
   Program program{.source = original.source, .format = original.format, .inputs = {port}, .outputs = {port}};
   program.input_slots = program.output_slots = {0};
   program.constants.resize(1);
+  program.budget = original.budget;
   return program;
 }
 

@@ -63,6 +63,7 @@ Slot Draft::new_variable(std::string name, ConstantPtr initial) {
 void Draft::count_operators(size_t count, size_t depth) {
   expect_within(&Limits::nesting, static_cast<double>(depth), "levels of subgraphs or calls");
   expect_within(&Limits::nodes, static_cast<double>(operators_ += count), "operators");
+  BudgetScope::take_heap(static_cast<int64_t>(count), 2 * sizeof(Operation));
 }
 
 void Draft::order(Block& block, std::vector<Slot>& outer) const {

@@ -111,7 +111,7 @@ class CooleyTukey {
     const int64_t outputs = 2 * bins.count();
     x_ = reshape(convolve(image, reshape(weights, {outputs, 1, radix, channels / groups}), Value(), window, groups),
                  {batch, offsets, outputs});
-    bins_ = reshape(bins, {bins.count()});
+    bins_ = flat(bins);
   }
 
   // [groups, sides, two axes for `bin` and the output's `part`, radix, input parts].

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/arithmetic.hpp"
+#include "base/budget.hpp"
 #include "tensor/element.hpp"
 
 namespace tercel {
@@ -21,7 +22,9 @@ template <class T>
 std::vector<T> progression(T start, T step, double length) {
   if (step == 0) invalid_model("a range's step is 0");
   if (!(length <= longest_range)) unsupported("a range of ", length, " elements is longer than ", longest_range);
-  std::vector<T> values(static_cast<size_t>(std::max(length, 0.0)));
+  const auto count = static_cast<int64_t>(std::max(length, 0.0));
+  BudgetScope::take_heap(count, sizeof(T));
+  std::vector<T> values(count);
   for (size_t i = 0; i < values.size(); ++i) values[i] = start + static_cast<T>(i) * step;
   return values;
 }

@@ -88,7 +88,7 @@ Value windows(Value x, int64_t axis, int64_t size, int64_t step) {
   Strided layout = Strided::dense(x.shape());
   layout.shape[along] = size;
   layout.shape.insert(along, count);
-  layout.strides.insert(along, layout.strides[along] * (count > 1 ? step : size));
+  layout.strides.insert(along, checked_multiply(layout.strides[along], count > 1 ? step : size));
   return x.builder().view(x, layout);
 }
 

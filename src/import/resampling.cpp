@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/budget.hpp"
 #include "base/error.hpp"
 
 namespace tercel {
@@ -48,6 +49,8 @@ Resampling resampling(int64_t input, int64_t output, const Filter& filter,
   if (output == 0) return table;
   const auto radius = static_cast<int64_t>(std::ceil((filter.kind == Interpolation::cubic ? 2 : 1) * filter.widening));
   if (filter.kind != Interpolation::nearest) table.taps = std::min(2 * radius, input);
+  BudgetScope::take_heap(output, (1 + table.taps) * int64_t{sizeof(float)});
+  BudgetScope::fold(2 * static_cast<double>(radius * output));
   for (int64_t index = 0; index < output; ++index) {
     const double exact = position(static_cast<float>(index));
     if (std::isnan(exact)) invalid_model("the position of output ", index, " is not a number");

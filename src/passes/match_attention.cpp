@@ -12,6 +12,8 @@ namespace {
 // A score that is added to a fill this low vanishes in the rounding.
 constexpr double highest_fill = -1e30;
 constexpr int most_masks = 4;
+// Batch and heads are told apart by trying each number up to their product.
+constexpr int64_t most_matrices = 1 << 20;
 
 // What is added to the scores, times `factor`; or, with a `fill`, the condition under which that replaces them.
 struct Mask {
@@ -190,6 +192,7 @@ std::optional<Replacement> match_attention(const Subject& subject, NodeId id) {
   // Where all heads share one matrix of values, the product has taken them as more rows.
   int64_t matrices = result.input_node(1).shape[0];
   if (matrices == 1 && shape.rank() > 2) matrices = shape.slice(0, shape.rank() - 2).count();
+  if (matrices > most_matrices) return std::nullopt;
   const auto with_batch = [&](int64_t batch) {
     const Dims scores{batch, matrices / batch, shape.count() / count / matrices, count};
     return match_as(graph, result, softmax, scores, static_cast<bool>(guarded));

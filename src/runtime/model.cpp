@@ -17,7 +17,8 @@ Program with_checked_inputs(Program program) {
     with_place([&] { return text("input \"", input.name, '"'); },
                [&] {
                  expect_within(&Limits::rank, input.default_shape.rank(), "axes");
-                 if (input.shape == input.default_shape) expect_room(input.default_shape.count(), size_of(input.type));
+                 if (input.shape == input.default_shape)
+                   BudgetScope::take_heap(input.default_shape.count(), size_of(input.type));
                });
   }
   return program;

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/sharing.hpp"
 #include "base/arithmetic.hpp"
+#include "base/budget.hpp"
 
 namespace tercel::cpu {
 namespace {
@@ -22,6 +23,7 @@ DotLayer::Axis::Axis(const WindowAxis& window, int64_t outputs)
       spread(window.spread),
       first(ceil_div(-window.before, spread)),
       reach(std::max<int64_t>(1, floor_div(spread - 1 + window.reach() - 1 - window.before, spread) + 1 - first)) {
+  BudgetScope::take_heap(std::min(spread, outputs), sizeof(AxisPhase));
   for (int64_t index = 0; index < std::min(spread, outputs); ++index) {
     AxisPhase& phase = phases.emplace_back();
     phase.outputs = ceil_div(outputs - index, spread);
@@ -167,6 +169,8 @@ int64_t DotLayer::plan_phases() {
   // The integers' corrections for each pixel take a panel of one channel.
   std::vector<Panel> served = panels_;
   if (form_.terms.is_integer) served.push_back(make_panels(kernels_, 1, 1, form_.terms, run_)[0]);
+  BudgetScope::take_heap(std::ssize(vertical_.phases) * std::ssize(horizontal_.phases),
+                         2 * int64_t{sizeof(Phase)} + std::ssize(panels_) * int64_t{sizeof(int64_t)});
   for (int64_t row = 0; row < std::ssize(vertical_.phases); ++row) {
     for (int64_t column = 0; column < std::ssize(horizontal_.phases); ++column) add_phases(row, column, served);
   }

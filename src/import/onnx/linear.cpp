@@ -61,7 +61,7 @@ Value repeated_in_blocks(Value parameter, int axis, int64_t block, int64_t size)
   Dims repeated = parameter.shape();
   repeated.insert(axis + 1, std::min(block, size));
   Dims merged = parameter.shape();
-  merged[axis] *= repeated[axis + 1];
+  merged[axis] = checked_multiply(merged[axis], repeated[axis + 1]);
   return slice(reshape(broadcast(unsqueeze(parameter, {axis + 1}), repeated), merged), axis, 0, size);
 }
 

@@ -12,6 +12,7 @@ class Message {
  public:
   explicit Message(std::string_view bytes) : bytes_(bytes) {}
 
+  int64_t size() const { return std::ssize(bytes_); }
   bool has(uint32_t field) const;
   int64_t integer(uint32_t field) const;
   std::string_view string(uint32_t field) const;

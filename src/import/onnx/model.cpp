@@ -239,6 +239,8 @@ class GraphReader {
                       std::back_inserter(setting.attributes));
     setting.opset = read_opset(function.messages(function_field::opset_import), setting.opset);
     if (!callers_.insert(&function).second) invalid_model("the function calls itself");
+    // Each call has its own copies of the names and the attributes.
+    BudgetScope::take_heap(function.size(), 1);
     auto& names = scopes_.emplace_front();
     for (size_t i = 0; i < inputs.size(); ++i)
       names[inputs[i]] = i < operation.inputs.size() ? operation.inputs[i] : no_slot;

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/arithmetic.hpp"
 #include "import/formulas.hpp"
 #include "import/halves.hpp"
 #include "import/numbers.hpp"
@@ -135,7 +136,7 @@ Lowering deformable_convolution(Node& node) {
     const int64_t places = spatial_sizes(in[2]).count();
     // The channels that share their offsets are an entry of their own.
     Dims shape = x.shape();
-    shape[0] *= parts;
+    shape[0] = checked_multiply(shape[0], parts);
     shape[1] /= parts;
     const Value offsets = reshape(in[2], {shape[0], taps, rank, places});
     std::vector<Taps> axes;
@@ -177,7 +178,7 @@ class RegionAligner {
     if (x.rank() != 4 || in[1].shape() != Dims{in[2].count(), 4})
       invalid_model("the regions ", in[1].shape(), " do not fit ", x.shape(), " and ", in[2].shape());
     // Looking the entries up checks them.
-    const Value entry = gather(each_entry(in.builder, x.size(0), 3), reshape(in[2], {in[2].count()}), 0);
+    const Value entry = gather(each_entry(in.builder, x.size(0), 3), flat(in[2]), 0);
     const std::array axes{axis_of(in[1], 0), axis_of(in[1], 1)};
     if (axes[0].most * axes[1].most > most_samples) unsupported("a bin takes more than ", most_samples, " samples");
     const Op combine = takes_maximum_ ? Op::max : Op::add;

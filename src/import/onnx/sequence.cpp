@@ -38,7 +38,7 @@ class Sequence {
     Values lists;
     for (const Value tensor : tensors) {
       shapes_.push_back(tensor.shape());
-      lists.push_back(reshape(tensor, {tensor.count()}));
+      lists.push_back(flat(tensor));
     }
     elements_ = concat(lists, 0);
   }

@@ -132,8 +132,7 @@ Value maximum_positions(Value x, std::span<const WindowAxis> window, bool is_col
   const Value tap = squeeze(arg_extreme(patches(cast(x, DType::float32), window, -HUGE_VAL), -1, true), {-1});
   const Value first_tap = positions_in(builder, spatial_sizes(tap)) * static_cast<double>(places.size(-1));
   const Value plane = reshape(counting(builder, x.size(0) * x.size(1), DType::int64), x.shape().slice(0, 2));
-  return gather(reshape(places, {places.count()}), first_tap + tap, 0) +
-         extend_rank(plane, x.rank()) * static_cast<double>(sizes.count());
+  return gather(flat(places), first_tap + tap, 0) + extend_rank(plane, x.rank()) * static_cast<double>(sizes.count());
 }
 
 Lowering max_pool(Node& node) {

@@ -25,7 +25,8 @@ Values in_reals(const Lowering& plain, const Codings& codings, const Inputs& in)
     if (codings.inputs[i]) operands[i] = cast(dequantize(codings.input(in, i)), type);
   }
   Values results = plain.lower(in.builder, operands);
-  for (size_t i = 0; i < results.size(); ++i) {
+  // Any further results are the variables' new values.
+  for (size_t i = 0; i < std::min(results.size(), codings.outputs.size()); ++i) {
     if (codings.outputs[i]) results[i] = quantize(results[i], codings.target(in, {}, i));
   }
   return results;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <vector>
 
+#include "base/budget.hpp"
 #include "graph/boxes.hpp"
 #include "import/host.hpp"
 #include "import/numbers.hpp"
@@ -63,6 +64,9 @@ Lowering suppression(Node& node) {
     const Value scores = cast(in[1], DType::float32);
     std::vector<Value> results;
     if (rule.sigma > 0) {
+      expect_within(&Limits::step,
+                    static_cast<double>(scores.count()) * static_cast<double>(std::min(limit, scores.count())),
+                    "comparisons of boxes");
       results =
           on_host(in.builder, std::array{boxes, scores}, {{DType::int64, {limit}}, {DType::float32, {limit}}}, rule);
     } else {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/budget.hpp"
 #include "base/error.hpp"
 
 namespace tercel::tflite {
@@ -71,13 +72,19 @@ std::span<const std::byte> Table::bytes(int slot, size_t element_size) const {
       std::span(length + sizeof(uoffset_t), flatbuffers::ReadScalar<uoffset_t>(length) * element_size));
 }
 
+std::span<const std::byte> Table::bytes_to_copy(int slot, size_t element_size) const {
+  const std::span<const std::byte> content = bytes(slot, element_size);
+  BudgetScope::take_heap(std::ssize(content), 1);
+  return content;
+}
+
 Dims Table::dims(int slot) const {
   const std::vector<int32_t> values = vector<int32_t>(slot);
   return Dims(std::vector<int64_t>(values.begin(), values.end()));
 }
 
 std::string_view Table::string(int slot) const {
-  const std::span<const std::byte> content = bytes(slot);
+  const std::span<const std::byte> content = bytes_to_copy(slot, 1);
   return {reinterpret_cast<const char*>(content.data()), content.size()};
 }
 
@@ -85,6 +92,7 @@ Table Table::table(int slot) const { return {file_, follow(field(slot, sizeof(uo
 
 std::vector<Table> Table::tables(int slot) const {
   const std::span<const std::byte> offsets = bytes(slot, sizeof(uoffset_t));
+  BudgetScope::take_heap(static_cast<int64_t>(offsets.size() / sizeof(uoffset_t)), sizeof(Table));
   std::vector<Table> found;
   for (size_t at = 0; at < offsets.size(); at += sizeof(uoffset_t)) {
     found.push_back({file_, follow(reinterpret_cast<const uint8_t*>(&offsets[at]))});

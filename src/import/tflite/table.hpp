@@ -32,7 +32,7 @@ class Table {
 
   template <class T>
   std::vector<T> vector(int slot) const {
-    const std::span<const std::byte> content = bytes(slot, sizeof(T));
+    const std::span<const std::byte> content = bytes_to_copy(slot, sizeof(T));
     std::vector<T> values(content.size() / sizeof(T));
     if (!values.empty()) std::memcpy(values.data(), content.data(), content.size());
     return values;
@@ -48,6 +48,8 @@ class Table {
 
  private:
   Table(std::span<const uint8_t> file, const uint8_t* start);
+  // Any number of fields may lead to the same bytes, so their copies count against the memory limit.
+  std::span<const std::byte> bytes_to_copy(int slot, size_t element_size) const;
   // Null if absent.
   const uint8_t* field(int slot, size_t size) const;
   // Where the offset stored at `from` leads; null if `from` is.
