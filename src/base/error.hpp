@@ -1,5 +1,6 @@
 #pragma once
 
+#include <locale>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -28,6 +29,9 @@ std::string text(const Parts&... parts) {
     return result;
   } else {
     std::ostringstream stream;
+    // Texts are keys and kernels' sources too, so neither the program's locale nor a full heap may change them.
+    stream.imbue(std::locale::classic());
+    stream.exceptions(std::ios::badbit);
     (stream << ... << parts);
     return stream.str();
   }

@@ -77,7 +77,7 @@ SharedBytes map_file(const std::filesystem::path& path) {
   const auto size = static_cast<size_t>(status.st_size);
   if (size == 0) return {};
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (start == MAP_FAILED) unreadable(errno);
+  if (start == MAP_FAILED) errno == ENOMEM ? out_of_memory(status.st_size) : unreadable(errno);
   const auto mapping = own_mapping(start, status.st_size, true, Charge(0));
   return {{mapping.get(), size}, mapping};
 }

@@ -81,11 +81,11 @@ Constant::Elements Constant::elements() const {
   const std::byte* stored = stored_.bytes.data();
   if (stored != nullptr && (reinterpret_cast<uintptr_t>(stored) & (size_of(type()) - 1)) == 0)
     return {stored_.owner, stored};
-  const std::scoped_lock lock(mutex_);
-  if (kept_) return kept_;
-  Elements result = shared_.lock();
-  if (!result) shared_ = result = compute();
-  if (recipe_.bytes() <= largest_kept_bytes) kept_ = result;
+  const auto forms = forms_.lock();
+  if (forms->kept) return forms->kept;
+  Elements result = forms->shared.lock();
+  if (!result) forms->shared = result = compute();
+  if (recipe_.bytes() <= largest_kept_bytes) forms->kept = result;
   return result;
 }
 
@@ -98,11 +98,11 @@ std::pair<const Constant*, Strided> Constant::as_view() const {
 }
 
 Constant::Elements Constant::packed(const std::vector<int64_t>& packing, const std::function<Elements()>& pack) const {
-  const std::scoped_lock lock(mutex_);
-  for (const auto& [key, form] : packed_) {
+  const auto forms = forms_.lock();
+  for (const auto& [key, form] : forms->packed) {
     if (key == packing) return form;
   }
-  Elements form = packed_.emplace_back(packing, pack()).second;
+  Elements form = forms->packed.emplace_back(packing, pack()).second;
   // Only views lead to a file's bytes that were read in place.
   const Constant* source = this;
   while (source->recipe_.as<View>()) source = source->inputs_[0].get();

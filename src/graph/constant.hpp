@@ -5,11 +5,11 @@
 #include <array>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
+#include "base/fork.hpp"
 #include "base/memory.hpp"
 #include "graph/graph.hpp"
 
@@ -63,10 +63,12 @@ class Constant {
   SharedBytes stored_;
   Decoder decode_;
 
-  mutable std::recursive_mutex mutex_;
-  mutable std::weak_ptr<const std::byte> shared_;
-  mutable Elements kept_;
-  mutable std::vector<std::pair<std::vector<int64_t>, Elements>> packed_;
+  struct Forms {
+    std::weak_ptr<const std::byte> shared;
+    Elements kept;
+    std::vector<std::pair<std::vector<int64_t>, Elements>> packed;
+  };
+  mutable LockedCache<Forms> forms_;
 };
 
 // Interns a model's constants. But for some tiny ones, they go with the last plan that needs them. Not synchronised.

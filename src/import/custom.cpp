@@ -1,5 +1,7 @@
 #include "import/custom.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <mutex>
 #include <utility>
@@ -19,6 +21,11 @@ Registry& registry() {
   static Registry only;
   return only;
 }
+
+// A fork waits for the lock, which is never held for long.
+void lock_registry() { registry().mutex.lock(); }
+void unlock_registry() { registry().mutex.unlock(); }
+[[maybe_unused]] const int registration = pthread_atfork(lock_registry, unlock_registry, unlock_registry);
 
 Tensor as_tensor(const Array& array) {
   const TensorDesc desc{.type = array.type, .shape = array.shape()};

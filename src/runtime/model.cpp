@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/float_mode.hpp"
 #include "import/import.hpp"
 #include "runtime/internals.hpp"
 #include "runtime/plan_cache.hpp"
@@ -26,6 +27,7 @@ Program with_checked_inputs(Program program) {
 
 template <class Read>
 Model imported(const char* source, const Limits& limits, const Read& read) {
+  const FloatMode mode(Denormals::kept);
   return within(Budget::of(limits), [&] {
     Program program = with_place([&] { return source; }, [&] { return with_checked_inputs(read()); });
     program.source = source;

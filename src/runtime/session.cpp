@@ -1,6 +1,7 @@
 #include "tercel/session.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "base/error.hpp"
@@ -35,11 +36,18 @@ class SessionState {
     return state;
   }
 
+  ~SessionState() { own_lanes(); }
+
   PlanCache& plans() const { return RuntimeInternals::plans_of(model); }
   // The bindings, once no asynchronous run can touch their state.
   Bindings& idle_bindings() {
-    if (lanes) lanes->wait_until_idle();
+    if (own_lanes()) lanes->wait_until_idle();
     return bindings;
+  }
+  // The child of a fork has none at first.
+  Lanes* own_lanes() {
+    if (lanes && lanes->is_inherited()) std::ignore = lanes.release();
+    return lanes.get();
   }
 
   Model model;
@@ -100,7 +108,7 @@ std::vector<NodePlacement> Session::placement() const {
 
 PendingRun Session::run_async(StopCheck should_stop) {
   return for_model(model(), [&] {
-    if (!state_->lanes)
+    if (!state_->own_lanes())
       state_->lanes =
           std::make_unique<Lanes>(state_->plans(), state_->team, state_->options.device, state_->bindings.variables());
     return PendingRun(state_->lanes->start(state_->bindings, std::move(should_stop)));

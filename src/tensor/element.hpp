@@ -15,6 +15,8 @@ using Half = __fp16;
 using Half = _Float16;
 #endif
 
+inline constexpr float largest_half = 65504;
+
 inline constexpr int type_count = static_cast<int>(DType::uint2) + 1;
 
 // A type that only stores numbers. Backends move its bits, and graph/ops_coded.hpp converts them.

@@ -4,10 +4,10 @@
 #include <bit>
 #include <limits>
 #include <map>
-#include <mutex>
 #include <utility>
 
 #include "backends/cpu/panels.hpp"
+#include "base/fork.hpp"
 #include "base/memory.hpp"
 #include "base/timing.hpp"
 
@@ -41,13 +41,13 @@ double seconds_per_byte(const Kernels& kernels, int64_t bytes) {
 }  // namespace
 
 double floor_seconds(const Kernels& kernels, bool uses_halves, int threads, const Work& work) {
-  static std::mutex mutex;
-  static std::map<std::pair<const Kernels*, int64_t>, double> measured;  // by bytes read, or 0 for the multiplies
-  const std::scoped_lock lock(mutex);
+  // By bytes read, or 0 for the multiplies.
+  static LockedCache<std::map<std::pair<const Kernels*, int64_t>, double>> rates;
+  const auto measured = rates.lock();
   const auto rate = [&](int64_t bytes) {
-    const auto [entry, is_new] = measured.try_emplace({&kernels, bytes});
-    if (is_new) entry->second = bytes == 0 ? seconds_per_multiply(kernels) : seconds_per_byte(kernels, bytes);
-    return entry->second;
+    double& known = (*measured)[{&kernels, bytes}];
+    if (known == 0) known = bytes == 0 ? seconds_per_multiply(kernels) : seconds_per_byte(kernels, bytes);
+    return known;
   };
   const uint64_t size_class = std::bit_floor(std::clamp<uint64_t>(work.bytes / threads, 1U << 15U, 1U << 27U));
   // The other instructions take several terms where the float one takes one, and at best as often.

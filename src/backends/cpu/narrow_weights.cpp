@@ -6,12 +6,12 @@
 #include <cstring>
 
 #include "backends/cpu/constant_keys.hpp"
+#include "tensor/element.hpp"
 
 namespace tercel::cpu {
 namespace {
 
 constexpr float least_normal_half = 0x1p-14F;
-constexpr float largest_half = 65504;
 constexpr float half_steps = 0x1p24F;
 
 constexpr auto is_half = [](float x) {

@@ -52,7 +52,7 @@ int32_t less_zero(const Task& task, uint8_t byte) {
 }
 
 bool fit_halves(std::span<const float> weights) {
-  return std::ranges::none_of(weights, [](float x) { return std::abs(x) > 65504; });
+  return std::ranges::none_of(weights, [](float x) { return std::abs(x) > largest_half; });
 }
 
 }  // namespace

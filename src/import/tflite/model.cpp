@@ -1,6 +1,7 @@
 #include "import/tflite/model.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "import/tflite/graph.hpp"
@@ -38,8 +39,9 @@ Program read_program(File& file, const std::optional<Table>& signature, std::spa
   };
   std::vector<Port> inputs = read_ports(true, main.parameters);
   std::vector<Port> outputs = read_ports(false, main.results);
+  const std::set<int> own_inputs(graph.inputs().begin(), graph.inputs().end());
   for (const Port& port : inputs) {
-    if (std::ranges::count(graph.inputs(), port.tensor_index) == 0) {
+    if (!own_inputs.contains(port.tensor_index)) {
       invalid_model("\"", port.name, "\" is no input of the subgraph");
     }
   }

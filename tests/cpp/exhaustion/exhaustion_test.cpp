@@ -134,7 +134,7 @@ TEST_P(Exhaustion, InTheCppApi) {
     std::optional<Model> model;
     std::optional<Session> session;
     Tensor own;
-    call_cpp([&] { model = file.model(); });
+    call_cpp([&] { model = Model::load(path); });
     call_cpp([&] { session.emplace(*model, options); });
     if (file.is_paired) call_cpp([&] { session->pair(1, 0); });
     call_cpp([&] { own = Tensor(Device::cpu(), input.desc()); });
