@@ -89,7 +89,9 @@ Limits Limits::from_environment() {
 std::shared_ptr<Budget> Budget::of(Limits limits) {
   for (const Field& field : fields) in_range(field, static_cast<double>(limits.*field.member));
   if (limits.memory == 0) limits.memory = machine_memory();
-  return within(current(), [&] { return std::shared_ptr<Budget>(new Budget{limits}); });
+  auto budget = within(current(), [] { return std::make_shared<Budget>(); });
+  budget->limits = limits;
+  return budget;
 }
 
 const std::shared_ptr<Budget>& Budget::current() {

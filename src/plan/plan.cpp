@@ -30,7 +30,7 @@ bool may_overwrite(const PlacedGraph& placed, const Step& step, NodeId value) {
 }
 
 // A backend's tables grow with the tensors, so one that cannot fit is refused before they are built.
-const PlacedGraph& within_memory(const PlacedGraph& placed) {
+PlacedGraph within_memory(PlacedGraph placed) {
   for (NodeId id = 0; id < placed.graph.size(); ++id) {
     const Node& node = placed.graph[id];
     if (placed.uses[id] == 0 || (node.as<Known>() && !node.as<Known>()->constant->is_computed())) continue;
@@ -47,7 +47,7 @@ MemoryUse larger_of(const MemoryUse& a, const MemoryUse& b) {
 }
 
 Plan::Plan(const Graph& graph, ConstantPool& constants, const Backend& backend)
-    : placed_(place_values(graph, constants, backend)), steps_(backend.compile(within_memory(placed_))) {
+    : placed_(within_memory(place_values(graph, constants, backend))), steps_(backend.compile(placed_)) {
   plan_memory();
   constexpr int64_t page = 4096;  // which prefetchers do not cross
   for (const Step& step : steps_)

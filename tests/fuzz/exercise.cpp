@@ -1,6 +1,8 @@
 #include "exercise.hpp"
 
 #include <array>
+#include <cstdlib>
+#include <cstring>
 #include <string_view>
 
 #include "support/random.hpp"
@@ -46,6 +48,21 @@ Session any_session(const Model& model, Random& random) {
                          random.one_in(8) ? Precision::fast : Precision::exact});
 }
 
+// AddressSanitizer fills new memory with this byte. In an output, it would be another's data in a real process.
+bool shows_fresh_memory(const void* data, size_t bytes) {
+  return bytes > 0 && memmem(data, bytes, "\xBE\xBE\xBE\xBE", 4) != nullptr;
+}
+
+void check_outputs(const Session& session) {
+  const std::span<const std::byte> file = session.model().bytes();
+  if (file.empty() || shows_fresh_memory(file.data(), file.size())) return;
+  for (size_t index = 0; index < session.model().outputs().size(); ++index) {
+    const Tensor& output = session.output(index);
+    if (size_of(output.type()) >= 4 && shows_fresh_memory(output.native_handle(), output.desc().storage_bytes()))
+      std::abort();
+  }
+}
+
 void run(const Model& model, Random& random) {
   Session session = any_session(model, random);
   for (size_t index = 0; index < model.inputs().size(); ++index) {
@@ -55,7 +72,10 @@ void run(const Model& model, Random& random) {
   }
   // Steps are counted, since a deadline would make a case hard to repeat. The second run meets the first one's state.
   int steps_left = 300;
-  for (int round = 0; round < 2; ++round) session.run([&] { return --steps_left < 0; });
+  for (int round = 0; round < 2; ++round) {
+    session.run([&] { return --steps_left < 0; });
+    check_outputs(session);
+  }
 }
 
 void plan(const Model& model, Random& random) {
