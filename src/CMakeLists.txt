@@ -10,8 +10,12 @@ target_link_libraries(tercel PRIVATE Threads::Threads)
 # The public headers export what they declare. This lets the compiler inline those functions all the same.
 target_compile_options(tercel PRIVATE -fno-semantic-interposition)
 
+# Parsing these takes a third of each file's time. The linters do without, and so show a missing include.
+target_precompile_headers(tercel PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric>
+  <optional> <span> <sstream> <unordered_map> <variant> <vector>)
+
 # Every backend must match the roundings written there.
-set_source_files_properties(backends/reference/windows.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_source_files_properties(backends/reference/windows.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -ffp-contract=off)
 
 # So that their marked loops become vectors at -O2.
 set_source_files_properties(backends/reference/expression.cpp backends/reference/primitives.cpp

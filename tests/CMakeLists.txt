@@ -26,17 +26,12 @@ else()
   set(half_instruction_sets avx512bf16 amx)
 endif()
 
-# Parsing these takes half of each file's time. The ordinary build does without, and so shows a missing include.
-if(TERCEL_SANITIZE)
-  target_precompile_headers(tercel PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric>
-    <optional> <span> <sstream> <unordered_map> <variant> <vector>)
-endif()
+target_precompile_headers(test_support PUBLIC <support/sketch.hpp> <future>)
 # Only a few small models run under it, so the time goes into compiling.
 if(TERCEL_SANITIZE STREQUAL thread)
   target_compile_options(tercel PRIVATE -O0)
   target_compile_options(test_support PUBLIC -O0)
   target_precompile_headers(tercel PRIVATE <graph/ops.hpp> <plan/backend.hpp> <tercel/session.hpp>)
-  target_precompile_headers(test_support PUBLIC <support/sketch.hpp> <future>)
 endif()
 
 function(add_suite name suite isa)
