@@ -16,8 +16,8 @@ concept Characters = std::is_same_v<Part, char> || std::is_convertible_v<const P
 // The parts, written one after another. Planning names every step, so the common parts do without a stream.
 template <class... Parts>
 std::string text(const Parts&... parts) {
+  std::string result;
   if constexpr (((Characters<Parts> || std::is_same_v<Parts, int64_t> || std::is_same_v<Parts, int>) && ...)) {
-    std::string result;
     const auto append = [&]<class Part>(const Part& part) {
       if constexpr (Characters<Part>) {
         result += part;
@@ -26,15 +26,15 @@ std::string text(const Parts&... parts) {
       }
     };
     (append(parts), ...);
-    return result;
   } else {
     std::ostringstream stream;
     // Texts are keys and kernels' sources too, so neither the program's locale nor a full heap may change them.
     stream.imbue(std::locale::classic());
     stream.exceptions(std::ios::badbit);
     (stream << ... << parts);
-    return stream.str();
+    result = stream.str();
   }
+  return result;
 }
 
 template <class... Parts>
