@@ -10,7 +10,7 @@ target_link_libraries(tercel PRIVATE Threads::Threads)
 # The public headers export what they declare. This lets the compiler inline those functions all the same.
 target_compile_options(tercel PRIVATE -fno-semantic-interposition)
 
-# Parsing these takes a third of each file's time. The linters do without, and so show a missing include.
+# Parsing these takes a third of each file's time.
 target_precompile_headers(tercel PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric>
   <optional> <span> <sstream> <unordered_map> <variant> <vector>)
 

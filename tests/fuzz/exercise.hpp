@@ -8,8 +8,7 @@
 #include "tercel/model.hpp"
 
 // libFuzzer's own mutation, in place. Returns the new size.
-extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size,
-                                   size_t most_size);  // NOLINT(readability-identifier-naming)
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most_size);
 
 namespace tercel::test {
 

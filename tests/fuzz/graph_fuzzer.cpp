@@ -19,7 +19,6 @@ std::vector<uint32_t> words_of(const uint8_t* data, size_t size) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most_size, unsigned seed) {
   tercel::test::Random random(seed);
   std::vector<uint32_t> words = words_of(data, size);
@@ -46,4 +45,3 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (testing::Test::HasFailure()) std::abort();
   return 0;
 }
-// NOLINTEND(readability-identifier-naming)

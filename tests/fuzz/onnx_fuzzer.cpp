@@ -140,7 +140,6 @@ size_t write_changed(std::span<const uint8_t> file, std::span<const uint8_t> don
 }  // namespace
 }  // namespace tercel::test
 
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most_size, unsigned seed) {
   tercel::test::Random random(seed);
   const size_t written =
@@ -158,4 +157,3 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   tercel::test::exercise({data, size});
   return 0;
 }
-// NOLINTEND(readability-identifier-naming)

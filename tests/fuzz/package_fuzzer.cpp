@@ -5,7 +5,6 @@
 #include "exercise.hpp"
 #include "scratch_folder.hpp"
 
-// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace tercel;
   std::string_view rest(reinterpret_cast<const char*>(data), size);

@@ -4,7 +4,6 @@
 #include "exercise.hpp"
 #include "support/random.hpp"
 
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most_size, unsigned seed) {
   tercel::test::Random random(seed);
   if (size < 16 || random.one_in(4)) return LLVMFuzzerMutate(data, size, most_size);
@@ -34,4 +33,3 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   tercel::test::exercise({data, size});
   return 0;
 }
-// NOLINTEND(readability-identifier-naming)

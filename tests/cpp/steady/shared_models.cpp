@@ -31,6 +31,7 @@ SharedModels::SharedModels(int lengths) {
 void SharedModels::exercise(uint64_t seed, int64_t runs) const {
   Random random(seed);
   std::vector<Session> sessions;
+  sessions.reserve(files_.size());
   for (const SampleFile& file : files_)
     sessions.push_back(file.session(models_[sessions.size()], {Device::cpu(), 1 + random.below(2)}));
   for (int64_t run = 0; run < runs; ++run) {
