@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tercel VERSION 0.3.0 DESCRIPTION "A fast runtime for TFLite and ONNX models" LANGUAGES CXX)
+project(tercel VERSION 0.4.0 DESCRIPTION "A fast runtime for TFLite and ONNX models" LANGUAGES CXX)
 
 option(TERCEL_CLI "Build the tercel command" ${PROJECT_IS_TOP_LEVEL})
 option(TERCEL_PYTHON "Build the Python extension" OFF)
