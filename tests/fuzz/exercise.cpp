@@ -9,6 +9,10 @@
 #include "tensor/element.hpp"
 #include "tercel/tercel.hpp"
 
+// Fills new memory with 0xEB. Four of the usual 0xBE are the float -95/255, which honest results hold too.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): AddressSanitizer looks for this name
+extern "C" const char* __asan_default_options() { return "malloc_fill_byte=235:max_malloc_fill_size=1048576"; }
+
 namespace tercel::test {
 namespace {
 
@@ -48,9 +52,9 @@ Session any_session(const Model& model, Random& random) {
                          random.one_in(8) ? Precision::fast : Precision::exact});
 }
 
-// AddressSanitizer fills new memory with this byte. In an output, it would be another's data in a real process.
+// In an output, the fill of new memory would be another's data in a real process.
 bool shows_fresh_memory(const void* data, size_t bytes) {
-  return bytes > 0 && memmem(data, bytes, "\xBE\xBE\xBE\xBE", 4) != nullptr;
+  return bytes > 0 && memmem(data, bytes, "\xEB\xEB\xEB\xEB", 4) != nullptr;
 }
 
 void check_outputs(const Session& session) {
