@@ -66,7 +66,8 @@ int64_t tercel::test::live_allocations() { return live; }
 TERCEL_REPLACE(operator new, operator delete)
 TERCEL_REPLACE(operator new[], operator delete[])
 
-// The linker's --wrap leads the library here.
+// The linker's --wrap leads the library here. It refuses hidden ones where a sanitizer's library maps memory too.
+#pragma GCC visibility push(default)
 extern "C" {
 decltype(mmap) __real_mmap;
 decltype(munmap) __real_munmap;
@@ -80,4 +81,5 @@ void* __wrap_mmap(void* address, size_t bytes, int protection, int flags, int de
 
 int __wrap_munmap(void* start, size_t bytes) { return --live, __real_munmap(start, bytes); }
 }
+#pragma GCC visibility pop
 // NOLINTEND(readability-named-parameter, readability-identifier-naming, bugprone-macro-parentheses)
