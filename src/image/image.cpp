@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/float_mode.hpp"
 #include "image/conversion.hpp"
 #include "runtime/variant.hpp"
 
@@ -26,6 +27,7 @@ Enum named(std::string_view name, const char* what, std::initializer_list<std::s
 
 Conversion conversion_for(const std::vector<Port>& ports, size_t index, const ImageOptions& options) {
   if (index >= ports.size()) invalid_argument("there is no input number ", index, ": the model has ", ports.size());
+  const FloatMode mode(Denormals::kept);
   return with_place([&] { return text("input \"", ports[index].name, '"'); },
                     [&] { return std::make_shared<const FrameConversion>(ports[index], options); });
 }

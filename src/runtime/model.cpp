@@ -25,10 +25,16 @@ Program with_checked_inputs(Program program) {
   return program;
 }
 
+// For all that reads the file. Importers compute with floats, which the caller's rounding must not touch.
+template <class Work>
+auto reading(const std::shared_ptr<Budget>& budget, const Work& work) {
+  const FloatMode mode(Denormals::kept);
+  return within(budget, work);
+}
+
 template <class Read>
 Model imported(const char* source, const Limits& limits, const Read& read) {
-  const FloatMode mode(Denormals::kept);
-  return within(Budget::of(limits), [&] {
+  return reading(Budget::of(limits), [&] {
     Program program = with_place([&] { return source; }, [&] { return with_checked_inputs(read()); });
     program.source = source;
     return RuntimeInternals::model_of(std::move(program));
@@ -72,7 +78,10 @@ Program with_free_sizes(Program program) {
 
 }  // namespace
 
-Model RuntimeInternals::model_of(Program program) { return Model(std::make_shared<PlanCache>(std::move(program))); }
+Model RuntimeInternals::model_of(Program program) {
+  const FloatMode mode(Denormals::kept);
+  return Model(std::make_shared<PlanCache>(std::move(program)));
+}
 
 Model Model::load(const std::filesystem::path& path, const Limits& limits) {
   return imported(path.c_str(), limits, [&] { return import_path(path); });
@@ -98,14 +107,14 @@ std::vector<std::string> Model::signature_names() const {
 
 Model Model::signature(std::string_view name) const {
   const std::vector<Signature>& signatures = plans_->program().signatures;
-  return within(plans_->program().budget,
-                [&] { return Model(plans_->plans_of(signatures[index_of(signatures, name, "signature")])); });
+  return reading(plans_->program().budget,
+                 [&] { return Model(plans_->plans_of(signatures[index_of(signatures, name, "signature")])); });
 }
 
 std::vector<Port> Model::tensors() const {
   const Program& program = plans_->program();
   if (!program.tensors) return {};
-  return within(program.budget, [&] { return with_place([&] { return program.source; }, program.tensors); });
+  return reading(program.budget, [&] { return with_place([&] { return program.source; }, program.tensors); });
 }
 
 Model Model::with_outputs(std::span<const int> tensor_indices) const {
@@ -115,13 +124,13 @@ Model Model::with_outputs(std::span<const int> tensor_indices) const {
     if (std::ranges::count(known, index, &Port::tensor_index) == 0) invalid_argument("the model has no tensor ", index);
   }
   if (tensor_indices.empty()) return *this;
-  return within(own.budget,
-                [&] { return Model(plans_->variant([&] { return with_more_outputs(own, tensor_indices); })); });
+  return reading(own.budget,
+                 [&] { return Model(plans_->variant([&] { return with_more_outputs(own, tensor_indices); })); });
 }
 
 Model Model::resizable() const {
   const Program& own = plans_->program();
-  return within(own.budget, [&] { return Model(plans_->variant([&] { return with_free_sizes(own); })); });
+  return reading(own.budget, [&] { return Model(plans_->variant([&] { return with_free_sizes(own); })); });
 }
 
 }  // namespace tercel

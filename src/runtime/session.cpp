@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/float_mode.hpp"
 #include "runtime/executor.hpp"
 #include "runtime/internals.hpp"
 #include "runtime/lanes.hpp"
@@ -64,7 +65,10 @@ StopCheck stop_after(std::chrono::duration<double> time) {
 }
 
 Session::Session(const Model& model, const SessionOptions& options)
-    : state_(for_model(model, [&] { return SessionState::make(model, options); })) {}
+    : state_(for_model(model, [&] {
+        const FloatMode mode(Denormals::kept);
+        return SessionState::make(model, options);
+      })) {}
 Session::Session(std::unique_ptr<SessionState> state) : state_(std::move(state)) {}
 Session::Session(Session&& other) noexcept = default;
 Session& Session::operator=(Session&& other) noexcept = default;

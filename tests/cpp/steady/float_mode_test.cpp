@@ -75,6 +75,18 @@ TEST(FloatMode, ChangesNoLoadPlanOrRun) {
   }
 }
 
+TEST(FloatMode, ChangesNoModelThatIsReadAgain) {
+  for (const SampleFile& file : sample_files()) {
+    SCOPED_TRACE(file.name);
+    const auto with_inner_output = [&] {
+      const Model model = file.model().resizable();
+      const std::vector<Port> tensors = model.tensors();
+      return tensors.empty() ? model : model.with_outputs(std::vector{tensors.back().tensor_index});
+    };
+    expect_no_influence([&] { return file.session(with_inner_output(), {Device::cpu(), 1}); }, sample_input(40));
+  }
+}
+
 TEST(FloatMode, DoesNotPassToThreadsThatStartUnderIt) {
   Sketch sketch;
   sketch.output(res_net(sketch, sketch.input({1, 128, 128, 3})));
