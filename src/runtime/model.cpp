@@ -25,7 +25,7 @@ Program with_checked_inputs(Program program) {
   return program;
 }
 
-// For all that reads the file. Importers compute with floats, which the caller's rounding must not touch.
+// Importers compute with floats, which the caller's rounding must not touch. Within a PlanCache, its turn sees to that.
 template <class Work>
 auto reading(const std::shared_ptr<Budget>& budget, const Work& work) {
   const FloatMode mode(Denormals::kept);
@@ -107,8 +107,8 @@ std::vector<std::string> Model::signature_names() const {
 
 Model Model::signature(std::string_view name) const {
   const std::vector<Signature>& signatures = plans_->program().signatures;
-  return reading(plans_->program().budget,
-                 [&] { return Model(plans_->plans_of(signatures[index_of(signatures, name, "signature")])); });
+  return within(plans_->program().budget,
+                [&] { return Model(plans_->plans_of(signatures[index_of(signatures, name, "signature")])); });
 }
 
 std::vector<Port> Model::tensors() const {
@@ -124,13 +124,13 @@ Model Model::with_outputs(std::span<const int> tensor_indices) const {
     if (std::ranges::count(known, index, &Port::tensor_index) == 0) invalid_argument("the model has no tensor ", index);
   }
   if (tensor_indices.empty()) return *this;
-  return reading(own.budget,
-                 [&] { return Model(plans_->variant([&] { return with_more_outputs(own, tensor_indices); })); });
+  return within(own.budget,
+                [&] { return Model(plans_->variant([&] { return with_more_outputs(own, tensor_indices); })); });
 }
 
 Model Model::resizable() const {
   const Program& own = plans_->program();
-  return reading(own.budget, [&] { return Model(plans_->variant([&] { return with_free_sizes(own); })); });
+  return within(own.budget, [&] { return Model(plans_->variant([&] { return with_free_sizes(own); })); });
 }
 
 }  // namespace tercel
