@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "base/disk_cache.hpp"
-#include "scratch_folder.hpp"
+#include "support/folder.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (size == 0) return 0;
@@ -16,12 +16,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view damage = rest.substr(value.size());
   const std::string key(value.substr(0, value.size() / 2));
 
-  const tercel::test::ScratchFolder folder;
-  setenv("TERCEL_CACHE_DIR", folder.path.c_str(), 1);
+  const tercel::test::CacheFolder folder;
   tercel::store_cached(key, value);
   if (tercel::load_cached(key) != value) std::abort();
 
-  const std::filesystem::path file = std::filesystem::directory_iterator(folder.path)->path();
+  const std::filesystem::path file = std::filesystem::directory_iterator(folder.path())->path();
   std::string content = (std::ostringstream() << std::ifstream(file, std::ios::binary).rdbuf()).str();
   switch (data[0] % 4) {
     case 0: content = damage; break;

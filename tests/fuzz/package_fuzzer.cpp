@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "exercise.hpp"
-#include "scratch_folder.hpp"
+#include "support/folder.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace tercel;
@@ -11,12 +11,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (rest.starts_with("PK")) return test::exercise({data, size}), 0;
 
   constexpr std::string_view separator = "<next file>";
-  const test::ScratchFolder folder;
+  const test::Folder folder;
   for (int number = -1; number < 4 && !rest.empty(); ++number) {
     const std::string_view content = rest.substr(0, rest.find(separator));
     folder.write(number < 0 ? "metadata/MANIFEST" : std::to_string(number), content);
     rest.remove_prefix(std::min(content.size() + separator.size(), rest.size()));
   }
-  test::exercise([&](const Limits& limits) { return Model::load(folder.path, limits); }, size);
+  test::exercise([&](const Limits& limits) { return Model::load(folder.path(), limits); }, size);
   return 0;
 }
