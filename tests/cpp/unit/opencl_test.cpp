@@ -158,6 +158,20 @@ TEST_F(OpenCl, MisuseIsAnError) {
   EXPECT_EQ(values_of(copy_of(own, caller.device())), (Numbers{1, 2, 3, 4}));
 }
 
+TEST_F(OpenCl, ABadIndexIsAnErrorAndTheSessionCarriesOn) {
+  Sketch sketch;
+  const Tensor index = tensor_of({2}, {0, -(int64_t{1} << 40)}, DType::int64);
+  sketch.output(sketch.call(
+      "gather", [](Value x, Value i) { return gather(x, i, 0); }, sketch.input(tensor_of({3}, {4, 5, 6})),
+      sketch.input(index)));
+  Session session = sketch.session(*opencl_device());
+  EXPECT_TRUE(
+      fails_with("node \"%2\": the index -1099511627776 is out of range for axis 0 of [3]", [&] { session.run(); }));
+  index.map().at<int64_t>({1}) = -1;
+  session.run();
+  EXPECT_EQ(values_of(session.output(0)), (Numbers{4, 6}));
+}
+
 TEST_F(OpenCl, QuotientsAndRootsAreTheNearestFloats) {
   Sketch sketch;
   const Slot a = sketch.input(random_tensor(sketch.random(), {4096}, 0, 1000));
